@@ -1,0 +1,20 @@
+"""Find cars, streets, sidewalks, parking and buildings in orthophotos."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from aerialscan.errors import AerialscanError
+from aerialscan.options import ScanOptions
+
+if TYPE_CHECKING:
+    from aerialscan.api import find_cars, find_surfaces
+
+__version__ = "0.1.0"
+__all__ = ["AerialscanError", "ScanOptions", "find_cars", "find_surfaces"]
+
+
+def __getattr__(name: str) -> object:
+    # On first use, so that `aerialscan --help` imports nothing heavy.
+    if name in __all__:
+        return getattr(import_module("aerialscan.api"), name)
+    raise AttributeError(f"module 'aerialscan' has no attribute {name!r}")

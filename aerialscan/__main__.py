@@ -1,0 +1,3 @@
+from aerialscan.cli import main
+
+main(prog_name="aerialscan")

@@ -1,0 +1,1 @@
+"""Running a task over many scenes, into the outputs that the user asked for."""

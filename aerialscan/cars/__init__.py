@@ -1,0 +1,1 @@
+"""From ALIEN anchors to car points."""

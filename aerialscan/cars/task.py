@@ -1,0 +1,83 @@
+"""The `cars` layer, as a task of the scan."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from aerialscan.cars.color import color_names, has_hue, to_rgb
+from aerialscan.cars.decode import CAR, MERGE_M, decode_cars
+from aerialscan.imagery.grid import Box
+from aerialscan.imagery.mosaic import Mosaic, Pixels
+from aerialscan.inference.model import Model
+from aerialscan.inference.scan import Features
+from aerialscan.inference.windows import Window
+
+_BATCH_CARS = 2000
+
+
+@dataclass(frozen=True)
+class CarScan:
+    model: Model
+    threshold: float | None = None
+    window_px: int = 1536
+    layer = "cars"
+    geometry_type = "Point"
+
+    @property
+    def margin_px(self) -> int:
+        return math.ceil(3 * MERGE_M / self.model.metadata.pixel_m)
+
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
+        metadata = self.model.metadata
+        return decode_cars(
+            output, pixels, window, metadata, metadata.threshold if self.threshold is None else self.threshold
+        )
+
+    def no_features(self) -> Features:
+        return Features(np.array([], object), _fields(np.empty(0, CAR), np.empty(0), np.empty(0, bool)))
+
+    def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Cars":
+        return _Cars(mosaic, aoi)
+
+
+class _Cars:
+    """Hands cars on in batches, so that memory stays flat and a pipe sees them early."""
+
+    def __init__(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> None:
+        self._mosaic, self._aoi = mosaic, aoi
+        self._waiting = np.empty(0, CAR)
+
+    def add(self, core: Box, decoded: np.ndarray) -> Features | None:
+        self._waiting = np.concatenate([self._waiting, decoded])
+        return self._flush() if len(self._waiting) >= _BATCH_CARS else None
+
+    def finish(self, scanned: shapely.Geometry) -> Features:
+        return self._flush()
+
+    def _flush(self) -> Features:
+        cars, self._waiting = self._waiting, np.empty(0, CAR)
+        if self._aoi is not None:
+            cars = cars[shapely.intersects_xy(self._aoi, cars["x"], cars["y"])]
+        points = shapely.points(cars["x"], cars["y"])
+        grey = np.array([scene.bands.grey for scene in self._mosaic.scenes])[self._mosaic.scene_at(points)]
+        orientation = self._mosaic.grid.azimuth_deg(cars["x"], cars["y"], cars["angle_deg"])
+        return Features(points, _fields(cars, orientation, grey))
+
+
+def _fields(cars: np.ndarray, orientation: np.ndarray, grey: np.ndarray) -> dict[str, np.ndarray]:
+    hue, saturation, value = cars["hue_deg"], cars["saturation"], cars["value"]
+    colored = has_hue(saturation, value)
+    levels = np.round(255 * to_rgb(hue, saturation * colored, value)).astype(np.uint8)
+    codes = np.array([f"#{level.tobytes().hex()}" for level in levels], object)
+    return {
+        "score": cars["score"].round(3),
+        "orientation": orientation.round(1) % 360,
+        "front_score": cars["front_score"].round(3),
+        "hue": np.where(colored & ~grey, hue.round(1) % 360, np.nan),
+        "saturation": np.where(grey, np.nan, saturation.round(3)),
+        "value": np.where(grey, np.nan, value.round(3)),
+        "color": np.where(grey, None, color_names(hue, saturation, value).astype(object)),
+        "rgb": np.where(grey, None, codes),
+    }

@@ -1,0 +1,20 @@
+from typing import Any
+
+import click
+
+from aerialscan.cli import options
+
+
+@click.command()
+@options.scan
+def cars(**given: Any) -> None:
+    """Find every car, as a point with colour and orientation.
+
+    SCENE is a raster, a URL, a folder or zip file of rasters, or - for a list on standard input.
+    Writes the layer `cars`, and prints the path of each file written.
+    """
+    from aerialscan.cars.task import CarScan
+    from aerialscan.cli.scanning import run_scan
+    from aerialscan.inference.model import Model
+
+    run_scan(lambda o: CarScan(Model.load(o.model, "cars", o.device), o.threshold), given)

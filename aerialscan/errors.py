@@ -1,0 +1,25 @@
+"""The errors that a user can act on. Each message names the file, the cause and the remedy."""
+
+
+class AerialscanError(Exception):
+    """Base of every error that is reported without a traceback."""
+
+
+class UsageError(AerialscanError):
+    """The call itself is wrong, whatever the files hold."""
+
+
+class SceneError(AerialscanError):
+    """A raster cannot be scanned correctly."""
+
+
+class ModelError(AerialscanError):
+    """A model cannot be found, or does not fit the task."""
+
+
+class DataError(AerialscanError):
+    """A vector file, result or label folder cannot be used."""
+
+
+class OutputError(AerialscanError):
+    """A result cannot be written without harm."""

@@ -1,0 +1,1 @@
+"""Labelled data, and scoring the scanning path against it."""

@@ -1,0 +1,1 @@
+"""Opening scenes, and reading them as one RGB grid at a model's ground pixel size."""

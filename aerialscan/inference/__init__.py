@@ -1,0 +1,1 @@
+"""ONNX models, and running them over windows."""

@@ -1,0 +1,82 @@
+"""The work on one window, which is all that a worker does."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio import features
+
+from aerialscan.imagery.grid import Box
+from aerialscan.imagery.mosaic import Mosaic, Pixels
+from aerialscan.inference.model import Model
+
+VALIDITY_STEP_PX = 4
+_BEYOND_EDGE_PX = 16
+"""How much emptiness the network is shown past a mosaic's edge. More only costs time."""
+
+
+@dataclass(frozen=True)
+class Window:
+    core: Box
+    box: Box
+    """The core with its context, which is what the network sees."""
+
+
+class Decoder(Protocol):
+    """The part of a task that runs in the workers."""
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def margin_px(self) -> int:
+        """How far beyond a core the decoder looks at the network's output."""
+
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> Any: ...
+
+
+@dataclass(frozen=True)
+class WindowResult:
+    decoded: Any
+    """None for a window without imagery."""
+    gaps: list[shapely.Polygon]
+    """Where scenes have no imagery within the core, in the mosaic's pixels."""
+    failures: dict[int, str]
+
+
+def context_px(decoder: Decoder) -> int:
+    return _whole_strides(decoder.model.metadata.context_px + decoder.margin_px, decoder)
+
+
+def _whole_strides(px: int, decoder: Decoder) -> int:
+    stride = decoder.model.metadata.stride_px
+    return -(-px // stride) * stride
+
+
+def scan_window(decoder: Decoder, mosaic: Mosaic, core: Box) -> WindowResult:
+    grid = mosaic.grid
+    whole = Box(0, 0, _whole_strides(grid.width, decoder), _whole_strides(grid.height, decoder))
+    box = core.grown(context_px(decoder)) & whole.grown(_whole_strides(_BEYOND_EDGE_PX, decoder))
+    pixels = mosaic.read(box)
+    valid = Pixels(pixels.rgba[core.within(box)]).valid(VALIDITY_STEP_PX)
+    decoded = (
+        decoder.decode(decoder.model.run(pixels.rgba), pixels, Window(core, box)) if valid.any() else None
+    )
+    return WindowResult(decoded, _gaps(valid, core, mosaic), pixels.failures)
+
+
+def _gaps(valid: np.ndarray, core: Box, mosaic: Mosaic) -> list[shapely.Polygon]:
+    step = VALIDITY_STEP_PX
+    # The last row and column can be scaled from the emptiness beyond the edge.
+    inside = core & Box(0, 0, mosaic.grid.width - 1, mosaic.grid.height - 1)
+    if valid[: max(0, inside.height) // step, : max(0, inside.width) // step].all():
+        return []
+    to_grid = Affine.translation(core.left, core.top) @ Affine.scale(step)
+    footprints = mosaic.footprints[shapely.intersects(mosaic.footprints, core.polygon)]
+    gap = ~valid & features.geometry_mask(footprints, valid.shape, to_grid, invert=True)
+    return [
+        shapely.geometry.shape(shape)
+        for shape, _ in features.shapes(gap.view(np.uint8), gap, transform=to_grid)
+    ]

@@ -1,0 +1,1 @@
+"""Writing results. Takes GeoDataFrames and knows no network."""

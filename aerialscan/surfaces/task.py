@@ -1,0 +1,86 @@
+"""The `surfaces` layer, as a task of the scan."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import shapely
+from affine import Affine
+
+from aerialscan.imagery.grid import Box, Grid, transformed
+from aerialscan.imagery.mosaic import Mosaic, Pixels
+from aerialscan.inference.model import Model
+from aerialscan.inference.scan import Features
+from aerialscan.inference.windows import Window
+from aerialscan.surfaces.classes import CLASSES, MIN_AREA_M2
+from aerialscan.surfaces.polygons import mean_probability, polygons
+from aerialscan.surfaces.rasters import Segmented
+from aerialscan.surfaces.scores import ScoreStore, to_scores
+
+
+@dataclass(frozen=True)
+class SurfaceScan:
+    model: Model
+    threshold: float | None = None
+    """Polygons with a lower score are left out."""
+    min_area_m2: float = MIN_AREA_M2
+    window_px: int = 1536
+    on_result: Callable[[Segmented], None] | None = field(default=None, compare=False)
+    """Called for each mosaic while its scores are still at hand."""
+    layer = "surfaces"
+    geometry_type = "Polygon"
+    margin_px = 0
+
+    def __getstate__(self) -> dict:
+        return {**self.__dict__, "on_result": None}  # workers only decode
+
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
+        cell_px = self.model.metadata.cell_px
+        return to_scores(output[:, *_in_cells(window.core, cell_px).within(_in_cells(window.box, cell_px))])
+
+    def no_features(self) -> Features:
+        return _features(np.array([], object), np.array([], int), np.array([]), np.array([]))
+
+    def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Surfaces":
+        return _Surfaces(self, mosaic)
+
+
+class _Surfaces:
+    def __init__(self, task: SurfaceScan, mosaic: Mosaic) -> None:
+        self._task, self._mosaic = task, mosaic
+        self._cell_px = task.model.metadata.cell_px
+        box, grid = _in_cells(mosaic.grid.box, self._cell_px), mosaic.grid
+        self._cells = replace(
+            grid, width=box.width, height=box.height, transform=grid.transform @ Affine.scale(self._cell_px)
+        )
+        self._store = ScoreStore(box)
+
+    def add(self, core: Box, decoded: np.ndarray) -> None:
+        self._store.write(_in_cells(core, self._cell_px), decoded)
+
+    def finish(self, scanned: shapely.Geometry) -> Features:
+        task, cells = self._task, self._cells
+        scanned = transformed(scanned, Affine.scale(1 / self._cell_px))
+        with closing(self._store) as store:
+            shapes, classes = polygons(store, scanned, _side_m(cells), task.min_area_m2)
+            score = mean_probability(store, shapes, classes)
+            keep = score >= (task.model.metadata.threshold if task.threshold is None else task.threshold)
+            shapes, classes, score = shapes[keep], classes[keep], score[keep]
+            if task.on_result:
+                task.on_result(Segmented(self._mosaic.scenes, cells, store, shapes, classes, scanned))
+        area_m2 = cells.ground.area_m2(cells.to_map(shapes, cells.ground.crs))
+        return _features(transformed(shapes, Affine.scale(self._cell_px)), classes, area_m2, score)
+
+
+def _side_m(grid: Grid) -> float:
+    return float(np.sqrt(abs(np.linalg.det(grid.axes_m))))
+
+
+def _in_cells(box: Box, cell_px: int) -> Box:
+    return Box(box.left // cell_px, box.top // cell_px, -(-box.right // cell_px), -(-box.bottom // cell_px))
+
+
+def _features(shapes: np.ndarray, classes: np.ndarray, area_m2: np.ndarray, score: np.ndarray) -> Features:
+    names = np.array(CLASSES, object)[classes]
+    return Features(shapes, {"class": names, "area_m2": area_m2.round(2), "score": score.round(3)})

@@ -1,0 +1,1 @@
+"""Networks, losses, sampling and export. The only package that imports torch."""

@@ -1,0 +1,107 @@
+"""Random views of an image, as other cameras, seasons and light would show it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+_LUMA = np.array([0.3, 0.59, 0.11])
+_LEVELS = np.linspace(0, 1, 256)[:, None]
+
+
+@dataclass(frozen=True)
+class View:
+    """A square crop, turned, mirrored and scaled. Pixel (0, 0) spans 0 to 1, in image and crop."""
+
+    linear: np.ndarray
+    shift: np.ndarray
+    size_px: int
+
+    @staticmethod
+    def random(rng: np.random.Generator, centre: np.ndarray, size_px: int, zoom: float) -> "View":
+        # Interpolation blurs, so some views keep the very pixels that a scan will see.
+        exact = rng.random() < 0.25
+        angle = rng.integers(4) * np.pi / 2 if exact else rng.uniform(0, 2 * np.pi)
+        scale = np.ones(2) if exact else np.exp(rng.uniform(-zoom, zoom) + rng.uniform(-0.04, 0.04, 2))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        linear = turn * scale * (rng.choice([-1, 1]), 1)
+        return View(linear, size_px / 2 - linear @ np.round(centre), size_px)
+
+    def points(self, xy: np.ndarray) -> np.ndarray:
+        return xy @ self.linear.T + self.shift
+
+    def angles(self, degrees: np.ndarray) -> np.ndarray:
+        """From degrees clockwise from the image's up, to radians clockwise from the crop's."""
+        right, down = self.linear @ [np.sin(np.radians(degrees)), -np.cos(np.radians(degrees))]
+        return np.arctan2(right, -down)
+
+    def picture(self, image: np.ndarray) -> np.ndarray:
+        return self._warp(image, 1, cv2.INTER_LINEAR, 0)
+
+    def labels(self, mask: np.ndarray, step: int, outside: int) -> np.ndarray:
+        """The mask's value at the middle of each block of `step` pixels."""
+        return self._warp(mask, step, cv2.INTER_NEAREST, outside)
+
+    def _warp(self, image: np.ndarray, step: int, method: int, outside: int) -> np.ndarray:
+        # OpenCV counts from the middle of the first pixel.
+        shift = self.points(np.full(2, 0.5)) / step - 0.5
+        matrix = np.column_stack([self.linear / step, shift])
+        return cv2.warpAffine(image, matrix, (self.size_px // step,) * 2, flags=method, borderValue=outside)
+
+
+@dataclass(frozen=True)
+class Light:
+    """A change of colours that applies alike to a picture and to the colours of its cars."""
+
+    mix: np.ndarray
+    curves: np.ndarray
+
+    @staticmethod
+    def random(rng: np.random.Generator, hue_turn_chance: float) -> "Light":
+        grey = rng.random() < 0.05
+        saturation = 0 if grey else np.exp(rng.uniform(-0.5, 0.4))
+        mix = saturation * np.eye(3) + (1 - saturation) * _LUMA
+        if rng.random() < hue_turn_chance:  # green, yellow and purple cars are too rare to learn from
+            mix = mix[rng.permutation(3)]
+        cast = np.zeros((2, 3)) if grey else rng.normal(0, 0.035, (2, 3))
+        gamma, gain = np.exp(cast + [[rng.uniform(-0.35, 0.35)], [rng.uniform(-0.3, 0.22)]])
+        haze = rng.uniform(-0.08, 0.14)
+        return Light(mix, (haze + (1 - haze) * gain * _LEVELS**gamma).clip(0, 1))
+
+    def picture(self, rgb: np.ndarray) -> np.ndarray:
+        return cv2.LUT(cv2.transform(rgb, self.mix), (self.curves * 255 + 0.5).astype(np.uint8)[None])
+
+    def colors(self, rgb: np.ndarray) -> np.ndarray:
+        return self.curves[((rgb @ self.mix.T).clip(0, 1) * 255 + 0.5).astype(int), np.arange(3)]
+
+
+def degrade(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
+    """Coarser pixels, blur or sharpening, then perhaps noise and compression."""
+    size, kind = rgb.shape[0], rng.random()
+    if kind < 0.18:
+        small = cv2.resize(rgb, (int(size / rng.uniform(1.3, 2.4)),) * 2, interpolation=cv2.INTER_AREA)
+        rgb = cv2.resize(small, (size, size), interpolation=cv2.INTER_CUBIC)
+    elif kind < 0.26:
+        rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.5, 1.1))
+    elif kind < 0.55:
+        amount = rng.uniform(0.3, 1.5)
+        rgb = cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (5, 5), 1.0), -amount, 0)
+    if rng.random() < 0.15:
+        noise = rng.integers(0, 256, rgb.shape, np.uint8)
+        amount = rng.uniform(0.02, 0.08)
+        rgb = cv2.addWeighted(rgb, 1, noise, amount, -128 * amount)
+    if rng.random() < 0.1:
+        _, packed = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 90))])
+        rgb = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+    return rgb
+
+
+def cast_shadow(rng: np.random.Generator, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Darken a block as a building would. Also gives where the shadow lies."""
+    size = rgb.shape[0]
+    corners = cv2.boxPoints((rng.uniform(0, size, 2), rng.uniform(0.25, 1, 2) * size, rng.uniform(0, 180)))
+    shadow = np.zeros(rgb.shape[:2], np.uint8)
+    cv2.fillConvexPoly(shadow, corners.astype(np.int32), 1)
+    tint = rng.uniform(0.25, 0.6) * np.array([1, 1.08, 1.25]) ** rng.uniform(0, 1.5)
+    dark = cv2.transform(rgb, np.column_stack([np.diag(tint), np.full(3, rng.uniform(0, 15))]))
+    return cv2.copyTo(dark, shadow, rgb.copy()), shadow

@@ -1,0 +1,46 @@
+"""What the networks share."""
+
+import torch
+from torch import nn
+
+PIXEL_MEAN, PIXEL_SPREAD = 114.0, 58.0
+
+
+class Network(nn.Module):
+    """Fully convolutional. Takes (n, 3, h, w) pixels, standardised by PIXEL_MEAN and PIXEL_SPREAD."""
+
+    stride_px: int
+    cell_px: int
+    context_px: int
+    anchors: tuple[tuple[float, float], ...] = ()
+
+    def load_pretrained(self) -> None:
+        """Fetch the weights to start from, where the network has any."""
+
+    def rate_share(self, parameter_name: str) -> float:
+        """The part of the recipe's learning rate that a parameter gets."""
+        return 1.0
+
+
+def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, relu: bool = True) -> nn.Sequential:
+    """A padded convolution with batch norm, which the export folds into it."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, (size - stride + 1) // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True) if relu else nn.Identity(),
+    )
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.first = conv(inputs, outputs, stride=stride)
+        self.second = conv(outputs, outputs, relu=False)
+        self.shortcut = conv(inputs, outputs, 1, stride, relu=False) if stride > 1 else nn.Identity()
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.relu_(self.second(self.first(x)) + self.shortcut(x))
+
+
+def doubled(x: torch.Tensor) -> torch.Tensor:
+    return nn.functional.interpolate(x, scale_factor=2.0, mode="nearest")

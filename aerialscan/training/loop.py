@@ -1,0 +1,107 @@
+"""The training loop, which can be stopped and resumed."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from aerialscan.errors import ModelError
+from aerialscan.training.layers import PIXEL_MEAN, PIXEL_SPREAD, Network
+from aerialscan.training.optimizer import optimizers
+from aerialscan.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_SAVE_EVERY_S = 60
+_WARM_UP, _DECAY = 0.02, 0.7
+
+
+class Task(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """An RGB crop, then its targets."""
+
+    @property
+    def loss(self) -> Callable[..., torch.Tensor]:
+        """Of the network's output and the targets."""
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0
+
+    def done(self, recipe: Recipe, minutes: float | None) -> float:
+        return self.seconds / (60 * minutes) if minutes else self.step / recipe.steps
+
+
+def batch(task: Task, size: int, seed: int) -> list[torch.Tensor]:
+    rng = np.random.default_rng(seed)
+    return [
+        torch.from_numpy(np.stack(part))
+        for part in zip(*(task.sample(rng) for _ in range(size)), strict=True)
+    ]
+
+
+def fit(network: Network, task: Task, recipe: Recipe, checkpoint: Path, minutes: float | None) -> None:
+    """Train for the recipe's steps, or for `minutes`, going on from the checkpoint if there is one."""
+    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    parts: list = [network, *optimizers(network, recipe)]
+    progress = _resume(checkpoint, parts, recipe) if checkpoint.exists() else Progress()
+    # bfloat16 pays only where the processor has it.
+    half = torch.cpu._is_avx512_bf16_supported()
+    saved, losses = progress.seconds, []
+    with tqdm(total=1, disable=None, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
+        while (done := progress.done(recipe, minutes)) < 1:
+            started = time.monotonic()
+            rate = recipe.learning_rate * min(1, (done + 1e-3) / _WARM_UP, (1 - done) / _DECAY)
+            # The step is the seed, so a resumed run sees the crops that an unbroken one would.
+            torch.manual_seed(progress.step)
+            rgb, *targets = batch(task, recipe.batch, progress.step)
+            pixels = rgb.permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32)
+            with torch.autocast("cpu", torch.bfloat16, enabled=half):
+                output = network(pixels.sub_(PIXEL_MEAN).div_(PIXEL_SPREAD))
+            loss = task.loss(output, *targets)
+            network.zero_grad()
+            loss.backward()
+            for optimizer in parts[1:]:
+                for group in optimizer.param_groups:
+                    group["lr"] = rate * group["share"]
+                with torch.autocast("cpu", torch.bfloat16, enabled=half):
+                    optimizer.step()
+            losses.append(loss.item())
+            progress.step += 1
+            progress.seconds += time.monotonic() - started
+            bar.update(done - bar.n)
+            if progress.seconds - saved > _SAVE_EVERY_S:
+                _save(checkpoint, parts, recipe, progress)
+                log.info("step %d, %.0f%% done, loss %.4f", progress.step, 100 * done, np.mean(losses))
+                saved, losses = progress.seconds, []
+    _save(checkpoint, parts, recipe, progress)
+
+
+def _save(checkpoint: Path, parts: list, recipe: Recipe, progress: Progress) -> None:
+    state = {"parts": [part.state_dict() for part in parts], "progress": asdict(progress)}
+    unfinished = checkpoint.with_suffix(".new.checkpoint")
+    torch.save({**state, "network": [recipe.task, recipe.network]}, unfinished)
+    unfinished.replace(checkpoint)
+
+
+def _resume(checkpoint: Path, parts: list, recipe: Recipe) -> Progress:
+    state = torch.load(checkpoint, weights_only=True)
+    if state["network"] != [recipe.task, recipe.network]:
+        raise ModelError(
+            f"{checkpoint} is an unfinished run of another network: delete it, or choose another -o"
+        )
+    for part, saved in zip(parts, state["parts"], strict=True):
+        part.load_state_dict(saved)
+    log.info("going on from step %d of %s", state["progress"]["step"], checkpoint)
+    return Progress(**state["progress"])

@@ -1,0 +1,1 @@
+"""The shipped models, with their float weights, recipes and cards."""
