@@ -18,6 +18,7 @@ from aerialscan.output.schema import (
     select,
     table_names,
 )
+from aerialscan.output.styles import add_default_style
 
 NAME = "coverage"
 _TEXT = "object"
@@ -48,6 +49,7 @@ def replace_rows(db: sqlite3.Connection, layer: Layer) -> None:
     if NAME not in table_names(db):
         create_layer(db, schema)
         add_triggers(db, schema)
+    add_default_style(db, schema)
     query = "SELECT * FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id) WHERE lower(table_name) = ?"
     (own,), (theirs,) = (select(db, query, name) for name in (NAME, layer.name))
     if own["srs_id"] != theirs["srs_id"]:

@@ -136,10 +136,10 @@ def _put(db: sqlite3.Connection, layer: Layer) -> None:
     add_triggers(db, layer.schema)
     db.execute("UPDATE gpkg_ogr_contents SET feature_count = ? WHERE table_name = ?", [count, layer.name])
     _note_change(db, layer.name)
-    add_default_style(db, layer.schema)
     if layer.coverage:
         coverage.replace_rows(db, layer)
         _note_change(db, coverage.NAME)
+    add_default_style(db, layer.schema)
 
 
 def _note_change(db: sqlite3.Connection, layer: str) -> None:
