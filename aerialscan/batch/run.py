@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from aerialscan import __version__
 from aerialscan.batch.jobs import Destination, Job
 from aerialscan.batch.scanner import Scanner, refuse_dates
-from aerialscan.errors import OutputError, SceneError, UsageError
+from aerialscan.errors import AerialscanError, OutputError, SceneError, UsageError
 from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
@@ -23,6 +23,7 @@ from aerialscan.output.files import check_new
 from aerialscan.output.geojson import write_lines
 from aerialscan.output.geopackage import GeoPackage
 from aerialscan.output.layer import Covered, Layer
+from aerialscan.preview import companion
 from aerialscan.surfaces.rasters import write_rasters
 from aerialscan.surfaces.task import SurfaceScan
 
@@ -78,8 +79,11 @@ class Batch:
                 file = GeoPackage(job.path)
                 if destination.skip_existing and (scanned := file.scanned_sources(layer)) is not None:
                     _refuse_partial(job.sources, job.path, scanned)
-                    return Outcome(job, job.path, skipped=True)
+                    skipped = Outcome(job, job.path, skipped=True)
+                    return self._previewed(skipped, map(self.scanner.open, job.sources))
                 file.check([layer], destination.overwrite)
+                if destination.preview:
+                    companion.check(job.path, job.sources, destination.overwrite)
             for source in job.sources:
                 for path in destination.raster_paths(source).values():
                     # A resumed run may find the rasters of the scene that it was stopped in.
@@ -103,6 +107,17 @@ class Batch:
                 self._stream(scenes, outcome)
         except OutputError as error:
             outcome.failures = dict.fromkeys(job.sources, str(error)) | outcome.failures
+        return self._previewed(outcome, (s for source, s in scenes.items() if source not in outcome.failures))
+
+    def _previewed(self, outcome: Outcome, scenes: Iterable[Scene]) -> Outcome:
+        path = outcome.path
+        # A resumed run may have been stopped between a layer and its picture.
+        if self.destination.preview and path and not (outcome.skipped and companion.is_current(path)):
+            try:
+                outcome.written.append(companion.write(path, list(scenes), self.destination.overwrite))
+            except AerialscanError as error:
+                message = f"{path} is written, but not its preview: {error}"
+                outcome.failures = dict.fromkeys(outcome.job.sources, message) | outcome.failures
         return outcome
 
     def _write(self, scenes: dict[Source, Scene], path: Path, outcome: Outcome) -> None:

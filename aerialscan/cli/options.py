@@ -72,6 +72,7 @@ scan = together(
     ),
     overwrite,
     click.option("--skip-existing", is_flag=True, help="Skip scenes whose layer exists, to resume a run."),
+    click.option("--preview", is_flag=True, help="Also draw NAME.preview.png beside each NAME.gpkg."),
     click.option("--crs", metavar="CRS", help="For files with coordinates but no CRS, such as EPSG:25832."),
     click.option("--gsd", type=float, metavar="METRES", help="The pixel size of files with no georeference."),
     click.option("--bands", metavar="R,G,B", callback=_parse_bands, help="Which bands to read."),
