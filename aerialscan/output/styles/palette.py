@@ -13,6 +13,8 @@ SURFACES = {name: f"#{bytes(color).hex()}" for name, color in zip(CLASSES[1:], C
 # Metres (right, ahead) from a car's centre. A pointed nose and the windscreen show its front.
 CAR_BODY = ((-0.9, -2.25), (0.9, -2.25), (0.9, 1.4), (0.4, 2.25), (-0.4, 2.25), (-0.9, 1.4))
 CAR_WINDSCREEN = ((-0.55, 0.45), (0.55, 0.45), (0.7, 1.1), (-0.7, 1.1))
+PAINT_PATTERN = "#[0-9a-fA-F]{6}"
+"""Any other `rgb`, as an analyst may leave it, is drawn as unknown."""
 DARK_GLASS, PALE_GLASS = "#1d2733", "#c9dbe8"
 DARK_PAINT = 0.4
 """Paint with a lower HSV value gets the pale windscreen."""
