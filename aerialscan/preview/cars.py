@@ -67,7 +67,6 @@ def _draw(pen: Pen, centre: np.ndarray, frame: np.ndarray, paint: Rgba) -> None:
     dark = max(paint[:3]) < 255 * palette.DARK_PAINT
     pen.sheet.shape(body, paint)
     pen.sheet.shape(centre + _WINDSCREEN_M @ frame, rgba(palette.PALE_GLASS if dark else palette.DARK_GLASS))
-    # On a photograph, a dark car would be lost in its own shadow.
     edge = rgba(palette.PAPER) if dark and pen.over_imagery else _INK
     pen.sheet.line(np.vstack([body, body[0]]), edge, 0.15 * pen.mm_px)
 

@@ -24,7 +24,7 @@ def draw_surfaces(pen: Pen, batches: Iterable[Features]) -> Section:
         polygons, classes = pen.parts(batch.geometry, POLYGONS), batch.texts("class")
         for (index, polygon), area_m2 in zip(polygons, pen.areas_m2(polygons), strict=True):
             color = palette.SURFACES.get(classes[index], UNKNOWN)
-            pen.sheet.area(polygon, rgba(color, 0.5 if pen.over_imagery else 0.85))
+            pen.sheet.area(polygon, rgba(color, palette.SURFACE_OPACITY))
             pen.sheet.outline(polygon, rgba(color), 0.2 * pen.mm_px)
             areas_m2[classes[index]] += area_m2
     total = text.area(sum(areas_m2.values()))

@@ -10,12 +10,13 @@ from functools import lru_cache
 from aerialscan.output.styles import palette, qml
 from aerialscan.output.styles.metres import Metres
 
-DOTS_FROM_SCALE = 2500
-_PAINT = f"coalesce(nullif(\"rgb\", ''), '{palette.UNKNOWN}')"
-_GLASS = (
-    f"if(color_part({_PAINT}, 'value') < {100 * palette.DARK_PAINT:g}, "
-    f"'{palette.PALE_GLASS}', '{palette.DARK_GLASS}')"
-)
+DOTS_FROM_SCALE = 2000
+_PAINT = f"if(regexp_match(\"rgb\", '^{palette.PAINT_PATTERN}$'), \"rgb\", '{palette.UNKNOWN}')"
+_IS_DARK = f"color_part({_PAINT}, 'value') < {100 * palette.DARK_PAINT:g}"
+_GLASS = f"if({_IS_DARK}, '{palette.PALE_GLASS}', '{palette.DARK_GLASS}')"
+_EDGE = f"if({_IS_DARK}, '{palette.PAPER}', '{palette.INK}')"
+_DOT_MM = "coalesce(clamp(0.7, 1.5 * sqrt(3000 / @map_scale), 1.5), 1.5)"
+"""Smaller from afar, or a city's cars would hide the city."""
 
 
 @lru_cache(maxsize=64)
@@ -23,13 +24,15 @@ def car_style(metres: Metres, has_scale: bool) -> str:
     """Without a CRS, QGIS has no map scale to go by. The dot then stays, and the car grows over it."""
     near = f'"orientation" IS NOT NULL AND @map_scale < {DOTS_FROM_SCALE}' if has_scale else "true"
     far = f"NOT coalesce({near}, false)" if has_scale else "true"
-    ink = qml.rgba(palette.INK)
+    # The layer tree's icon is drawn without a feature, and would show these two as squares over the dot.
+    clear = qml.rgba(palette.INK, 0)
     dot = qml.dot(qml.rgba(palette.UNKNOWN), 1.5 if has_scale else 1.2)
-    body = qml.driven(qml.fill(qml.rgba(palette.UNKNOWN), ink, 0.15), fillColor=_PAINT)
-    glass = qml.driven(qml.part("SimpleFill", color=ink, outline_style="no"), fillColor=_GLASS)
+    shrinking = {"size": _DOT_MM, "outlineWidth": f"{_DOT_MM} / 10"} if has_scale else {}
+    body = qml.driven(qml.fill(clear, clear, 0.15), fillColor=_PAINT, outlineColor=_EDGE)
+    glass = qml.driven(qml.part("SimpleFill", color=clear, outline_style="no"), fillColor=_GLASS)
     symbol = qml.symbol(
         "marker",
-        qml.driven(dot, fillColor=_PAINT, enabled=far),
+        qml.driven(dot, fillColor=_PAINT, enabled=far, **shrinking),
         qml.driven(qml.generated(_polygon(palette.CAR_BODY, metres), body), enabled=near),
         qml.driven(qml.generated(_polygon(palette.CAR_WINDSCREEN, metres), glass), enabled=near),
     )

@@ -16,7 +16,7 @@ from aerialscan.output.styles.qml import Rule, rgba
 @cache
 def surfaces() -> str:
     def area(color: str) -> Element:
-        return qml.symbol("fill", qml.fill(rgba(color, 0.7), rgba(color), 0.15))
+        return qml.symbol("fill", qml.fill(rgba(color, palette.SURFACE_OPACITY), rgba(color), 0.15))
 
     rules = [Rule(name, f"\"class\" = '{name}'", area(color)) for name, color in palette.SURFACES.items()]
     return qml.document(qml.by_rules([*rules, Rule("other", "ELSE", area(UNKNOWN))]))
@@ -30,7 +30,8 @@ def coverage() -> str:
 @cache
 def parking() -> str:
     rules = _graded('"occupancy"', palette.OCCUPANCY, _lot, Step(0, "occupancy unknown", UNKNOWN))
-    return qml.document(qml.by_rules(rules), qml.labels('"cars" || \' / \' || round("capacity")'), 0.85)
+    text = "\"cars\" || coalesce(' / ' || round(\"capacity\"), '')"
+    return qml.document(qml.by_rules(rules), qml.labels(text), 0.85)
 
 
 @cache

@@ -9,15 +9,21 @@ PAPER = "#ffffff"
 UNKNOWN = "#b9bec6"
 ZONE = "#5b2a86"
 SURFACES = {name: f"#{bytes(color).hex()}" for name, color in zip(CLASSES[1:], COLORS[1:], strict=True)}
+SURFACE_OPACITY = 0.6
 
-# Metres (right, ahead) from a car's centre. A pointed nose and the windscreen show its front.
-CAR_BODY = ((-0.9, -2.25), (0.9, -2.25), (0.9, 1.4), (0.4, 2.25), (-0.4, 2.25), (-0.9, 1.4))
-CAR_WINDSCREEN = ((-0.55, 0.45), (0.55, 0.45), (0.7, 1.1), (-0.7, 1.1))
+
+def _mirrored(*right_side: tuple[float, float]) -> tuple[tuple[float, float], ...]:
+    return (*right_side, *((-right, ahead) for right, ahead in reversed(right_side)))
+
+
+# Metres (right, ahead) from a car's centre. A round nose and the windscreen show its front.
+CAR_BODY = _mirrored((0.7, -2.25), (0.9, -2.0), (0.9, 1.6), (0.75, 2.05), (0.4, 2.25))
+CAR_WINDSCREEN = _mirrored((0.55, 0.35), (0.72, 1.0), (0.3, 1.17))
 PAINT_PATTERN = "#[0-9a-fA-F]{6}"
 """Any other `rgb`, as an analyst may leave it, is drawn as unknown."""
 DARK_GLASS, PALE_GLASS = "#1d2733", "#c9dbe8"
 DARK_PAINT = 0.4
-"""Paint with a lower HSV value gets the pale windscreen."""
+"""Paint with a lower HSV value gets a pale windscreen and edge, or shadows would swallow it."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from aerialscan.output.styles.palette import INK, PAPER
 _OLDEST_QGIS = "3.22.0"
 _EXPRESSION_PROPERTY = "3"
 _ON_CENTRE, _ALONG_LINE, _ABOVE_LINE = 1, 2, 2
+# QGIS reads a setting that is left out as zero: the thinnest letters, and labels that yield to any feature.
+_REGULAR_WEIGHT, _USUAL_PRIORITY = 50, 5
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,13 @@ def labels(expression: str, color: str = INK, along_line: bool = False) -> Eleme
     """Text with a halo. It is left out until the feature is large enough on the screen to carry it."""
     halo = element("text-buffer", bufferDraw=1, bufferSize=0.7, bufferSizeUnits="MM", bufferColor=rgba(PAPER))
     text = element(
-        "text-style", halo, fieldName=expression, isExpression=1, fontSize=8.5, textColor=rgba(color)
+        "text-style",
+        halo,
+        fieldName=expression,
+        isExpression=1,
+        fontSize=8.5,
+        fontWeight=_REGULAR_WEIGHT,
+        textColor=rgba(color),
     )
     placement = element(
         "placement",
@@ -129,8 +137,9 @@ def labels(expression: str, color: str = INK, along_line: bool = False) -> Eleme
         dist=1,
         centroidInside=1,
         quadOffset=4,
+        priority=_USUAL_PRIORITY,
     )
-    rendering = element("rendering", drawLabels=1, minFeatureSize=20 if along_line else 14)
+    rendering = element("rendering", drawLabels=1, obstacle=0, minFeatureSize=20 if along_line else 10)
     settings = element("settings", text, element("text-format", multilineAlign=1), placement, rendering)
     return element("labeling", settings, type="simple")
 
