@@ -5,7 +5,7 @@ import os
 import click
 
 from aerialscan import __version__
-from aerialscan.cli import cars, evaluate, preview, segment, train
+from aerialscan.cli import cars, compare, evaluate, measure, preview, segment, train
 from aerialscan.errors import AerialscanError, UsageError
 
 
@@ -34,5 +34,13 @@ def main() -> None:
     """Find cars, streets, sidewalks, parking and buildings in orthophotos."""
 
 
-for _verb in (cars.cars, segment.segment, preview.preview, evaluate.evaluate, train.train):
+for _verb in (
+    cars.cars,
+    segment.segment,
+    measure.measure,
+    compare.compare,
+    preview.preview,
+    evaluate.evaluate,
+    train.train,
+):
     main.add_command(_verb)

@@ -1,0 +1,1 @@
+"""From layers to answers: parking use, street widths, zone totals and change between dates."""

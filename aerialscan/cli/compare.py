@@ -1,0 +1,42 @@
+import json
+from pathlib import Path
+
+import click
+
+from aerialscan.cli import measure, options
+
+
+@click.command()
+@click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RESULT.gpkg...")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="OUT.gpkg",
+    help="The file to write.",
+)
+@click.option("--dates", metavar="DATE,DATE...", help="One for each file. Default: 1, 2, ... in file order.")
+@measure.lots
+@options.overwrite
+@options.as_json
+@options.loudness
+def compare(
+    results: tuple[Path, ...],
+    output: Path,
+    dates: str | None,
+    lots: Path | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Compare parking on several dates, and find the cars that stayed.
+
+    Each RESULT.gpkg is a scan of the same place. Writes the layers `usage` and `stays`, and prints a row
+    for each date.
+    """
+    from aerialscan.analysis.compare import compare as run
+    from aerialscan.analysis.options import dated
+    from aerialscan.analysis.summary import compare_table
+
+    summary = run(dated(results, None if dates is None else dates.split(",")), output, lots, overwrite)
+    click.echo(json.dumps(summary) if as_json else compare_table(summary))

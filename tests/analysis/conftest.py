@@ -1,0 +1,29 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from aerialscan.cli import main
+from tests.analysis import drawn
+
+
+@pytest.fixture
+def town(tmp_path):
+    return drawn.result(tmp_path / "town.gpkg", drawn.town(), drawn.town_cars())
+
+
+@pytest.fixture
+def run():
+    """Runs the command, which must end with this status and without a traceback."""
+
+    def run(*arguments, status=0):
+        outcome = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert outcome.exit_code == status, outcome.output
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def totals(run):
+    return lambda *arguments: json.loads(run(*arguments, "--json").stdout)
