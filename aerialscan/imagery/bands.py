@@ -144,7 +144,10 @@ def _is_smooth(dataset: DatasetReader, band: int, values: np.ndarray) -> bool:
     if values.size < 3:
         return False
     bend = np.median(np.abs(np.diff(values[0].astype(np.float32), 2)))
-    return bool(bend < 0.001 * np.ptp(np.percentile(values, [1, 99]))) or bool(dataset.units[band - 1] == "m")
+    # Rounding to whole numbers alone bends by one.
+    return bool(
+        bend <= max(1, 0.001 * np.ptp(np.percentile(values, [1, 99]))) or dataset.units[band - 1] == "m"
+    )
 
 
 def _fit_stretch(values: np.ndarray) -> Stretch:

@@ -18,7 +18,7 @@ _LARGEST_WHITE_ROOF_M2 = 10_000
 
 def is_blank(rgb: np.ndarray, white: bool, noise: int = _NOISE) -> np.ndarray:
     """Which pixels of a (band, row, column) array are black, or white."""
-    return (rgb >= 255 - noise).all(0) if white else (rgb <= noise).all(0)
+    return np.logical_and.reduce(rgb >= 255 - noise if white else rgb <= noise)
 
 
 def may_hold_collar(rgb: np.ndarray, white: bool) -> bool:

@@ -18,7 +18,6 @@ GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 _OPTIONS = {
     "GDAL_HTTP_MAX_RETRY": 3,
     "GDAL_HTTP_RETRY_DELAY": 0.5,
-    "GDAL_HTTP_RETRY_CODES": "ALL",
     "GDAL_HTTP_CONNECTTIMEOUT": 30,
     "GDAL_HTTP_LOW_SPEED_TIME": 60,
     "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
@@ -95,6 +94,10 @@ class Datasets:
 
 
 def damaged(source: Source, error: BaseException) -> SceneError:
-    return SceneError(
-        f"{source} is truncated or damaged ({gdal_reason(error, source)}): copy or download it again"
-    )
+    reason = gdal_reason(error, source)
+    if source.is_url:
+        return SceneError(
+            f"{source} cannot be read to its end ({reason}): "
+            "check the connection, that the link has not expired, and that the file is not truncated"
+        )
+    return SceneError(f"{source} is truncated or damaged ({reason}): copy or download it again")

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from aerialscan.imagery.ground import Ground, reproject
+from aerialscan.imagery.ground import Ground, Shapes, reproject
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ class Box:
         )
 
 
-def transformed(geometry: np.ndarray, t: Affine) -> np.ndarray:
-    """Apply an affine transform to one geometry or an array of them."""
+def transformed(geometry: Shapes, t: Affine) -> Shapes:
     return shapely.transform(
         geometry, lambda x, y: (t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f), interleaved=False
     )
@@ -91,10 +90,10 @@ class Grid:
         """A pixel's width and height on the ground."""
         return np.hypot(*self.axes_m.T)
 
-    def to_map(self, geometry: np.ndarray, crs: str | None) -> np.ndarray:
+    def to_map(self, geometry: Shapes, crs: str | None) -> Shapes:
         return reproject(transformed(geometry, self.transform), self.ground.crs, crs)
 
-    def to_pixels(self, geometry: np.ndarray, crs: str | None) -> np.ndarray:
+    def to_pixels(self, geometry: Shapes, crs: str | None) -> Shapes:
         return transformed(reproject(geometry, crs, self.ground.crs), ~self.transform)
 
     def outline(self, crs: str | None) -> shapely.Polygon:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 import pyproj
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 
 _GEOD = pyproj.Geod(ellps="WGS84")
 LON_LAT = "OGC:CRS84"
+Shapes = TypeVar("Shapes")
+"""One geometry, or an array of them."""
 
 
 @cache
@@ -22,10 +25,9 @@ def _transformer(source: str, target: str) -> pyproj.Transformer:
     return pyproj.Transformer.from_crs(source, target, always_xy=True)
 
 
-def reproject(geometry: ArrayLike, source: str | None, target: str | None) -> np.ndarray:
-    """Move one geometry, or an array of them, between two CRSs."""
+def reproject(geometry: Shapes, source: str | None, target: str | None) -> Shapes:
     if source == target:
-        return geometry  # type: ignore[return-value]
+        return geometry
     return shapely.transform(geometry, _transformer(source, target).transform, interleaved=False)
 
 

@@ -86,11 +86,11 @@ class Mosaic:
         pixels = self._compose(outer)
         # "RGBa" is premultiplied, which is what black outside the imagery amounts to.
         image = Image.frombuffer("RGBa", (outer.width, outer.height), pixels.rgba, "raw", "RGBa", 0, 1)
-        image = image.resize(
-            (box.width, box.height),
-            Image.Resampling.HAMMING if min(sx, sy) > 1 else Image.Resampling.BICUBIC,
-            (left - outer.left, top - outer.top, right - outer.left, bottom - outer.top),
-        )
+        method = Image.Resampling.HAMMING if min(sx, sy) > 1 else Image.Resampling.BICUBIC
+        left, right, top, bottom = left - outer.left, right - outer.left, top - outer.top, bottom - outer.top
+        # An axis at a time: Pillow would choose their order, and so the rounding, by the window's shape.
+        image = image.resize((box.width, outer.height), method, (left, 0, right, outer.height))
+        image = image.resize((box.width, box.height), method, (0, top, box.width, bottom))
         return replace(pixels, rgba=np.asarray(image))
 
     def _compose(self, box: Box) -> Pixels:
@@ -128,9 +128,7 @@ class Mosaic:
         if not aligned:
             return part, self._warp(reader, part)
         col, row = (round(v) for v in t @ (part.left, part.top))
-        col, row = max(col, 0), max(row, 0)
-        source = Box(col, row, col + part.width * shrink, row + part.height * shrink) & grid.box
-        return part, reader.read(_window(source), (part.height, part.width))
+        return part, _read_blocks(reader, col, row, (part.height, part.width), shrink)
 
     def _warp(self, reader: SceneReader, part: Box) -> np.ndarray:
         grid, crs = reader.scene.grid, self._canvas.ground.crs
@@ -152,6 +150,24 @@ class Mosaic:
             )
         warped *= warped[3] > 240
         return np.ascontiguousarray(warped.transpose(1, 2, 0))
+
+
+def _read_blocks(reader: SceneReader, col: int, row: int, shape: tuple[int, int], shrink: int) -> np.ndarray:
+    """A pixel for each block of `shrink` pixels a side, from this corner on.
+
+    A block that the scene's edge cuts repeats its neighbour. Fitting the rest into the shape instead
+    would stretch it by an amount that depends on the window.
+    """
+    spans, picks, grid = [], [], reader.scene.grid
+    for start, count, length in zip((row, col), shape, (grid.height, grid.width), strict=True):
+        last = (length - start) // shrink
+        first = min(max(0, -(start // shrink)), last - 1)
+        end = max(min(count, last), first + 1)
+        spans.append((max(0, start + first * shrink), start + end * shrink, end - first))
+        picks.append(np.arange(count).clip(first, end - 1) - first)
+    (top, bottom, rows), (left, right, cols) = spans
+    pixels = reader.read(_window(Box(left, top, right, bottom)), (rows, cols))
+    return pixels if (rows, cols) == shape else pixels.take(picks[0], 0).take(picks[1], 1)
 
 
 def _window(box: Box) -> Window:

@@ -3,8 +3,10 @@
 import numpy as np
 import shapely
 from affine import Affine
+from PIL import Image
 from rasterio import features
-from rasterio.enums import Resampling
+from rasterio.enums import ColorInterp, Resampling
+from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from aerialscan.imagery import collar
@@ -12,6 +14,7 @@ from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.scene import Scene
 
 _SPECK_PX = 4
+_STRIP_PX = 64
 
 
 class SceneReader:
@@ -27,15 +30,19 @@ class SceneReader:
         bands = self.scene.bands
         pixels = np.full((*shape, 4), 255, np.uint8)
         rgb = pixels.transpose(2, 0, 1)[:3]
-        where = {"window": window, "resampling": Resampling.average}
         empty = []
         with self._datasets.borrow(self.scene.source, exclusive=self.scene.row_bytes > 0) as dataset:
-            if len(bands.indexes) == 3 and not bands.stretch and not bands.alpha and bands.nodata is None:
+            # GDAL would average palette indices, and weigh by an "alpha" that is infrared.
+            misled = bands.palette or (ColorInterp.alpha in dataset.colorinterp and not bands.alpha)
+            where = {"window": window, "resampling": Resampling.nearest if misled else Resampling.average}
+            if len(bands.indexes) == 3 and not (bands.stretch or bands.alpha) and bands.nodata is None:
                 dataset.read(bands.indexes, out=rgb, **where)
             else:
-                values = self._values(dataset, window, shape)
+                values = dataset.read(bands.indexes, out_shape=shape, **where)
                 rgb[:] = bands.to_rgb(values)
                 empty.append(self._nodata(values))
+            if misled and window.width > shape[1] and not dataset.overviews(bands.indexes[0]):
+                self._average(dataset, window, rgb)
             if bands.alpha:
                 empty.append(dataset.read(bands.alpha, window=window, out_shape=shape) == 0)
             if bands.masked:
@@ -50,11 +57,17 @@ class SceneReader:
                 pixels.view(np.uint32)[..., 0][mask] = 0
         return pixels
 
-    def _values(self, dataset: object, window: Window, shape: tuple[int, int]) -> np.ndarray:
-        bands = self.scene.bands
-        # GDAL would weigh by a band tagged as alpha, which may be infrared, and average palette indices.
-        resampling = Resampling.nearest if bands.palette else Resampling.average
-        return dataset.read(bands.indexes, window=window, out_shape=shape, resampling=resampling)
+    def _average(self, dataset: DatasetReader, window: Window, rgb: np.ndarray) -> None:
+        """Fill `rgb` from all of the window's pixels, a strip at a time."""
+        bands, shrink = self.scene.bands, window.height / rgb.shape[1]
+        for top in range(0, rgb.shape[1], _STRIP_PX):
+            strip = rgb[:, top : top + _STRIP_PX]
+            rows = (window.row_off + round(row * shrink) for row in (top, top + strip.shape[1]))
+            values = dataset.read(bands.indexes, window=(tuple(rows), window.toranges()[1]))
+            size = strip.shape[:0:-1]
+            strip[:] = [
+                Image.fromarray(band).resize(size, Image.Resampling.BOX) for band in bands.to_rgb(values)
+            ]
 
     def _nodata(self, values: np.ndarray) -> np.ndarray | None:
         bands = self.scene.bands

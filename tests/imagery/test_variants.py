@@ -1,0 +1,146 @@
+"""One scene, saved in every way that users save it, gives the same cars and the same class areas."""
+
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import rasterio
+import rasterio.shutil
+from PIL import Image
+from rasterio import Affine
+from rasterio.enums import ColorInterp as Color
+
+from aerialscan import find_cars, find_surfaces
+from tests.support import DATA, agreement, class_areas, picture
+
+RGB = (Color.red, Color.green, Color.blue)
+NO_CODE = "+proj=tmerc +lon_0=7.3 +lat_0=48 +k=1 +x_0=1234 +ellps=GRS80"
+FEET = "+proj=lcc +lat_1=48 +lat_2=50 +lat_0=47 +lon_0=8 +datum=WGS84 +units=us-ft"
+
+
+def warped(crs, **how):
+    return lambda p, folder: p.warped(crs, **how).save(folder / "a.tif", photometric="rgb", alpha="yes")
+
+
+def south_up(p, folder):
+    flip = Affine.translation(0, p.pixels.shape[1]) @ Affine.scale(1, -1)
+    return replace(p, pixels=p.pixels[:, ::-1], transform=p.transform @ flip).save(folder / "a.tif")
+
+
+def fine_with_overviews(p, folder):
+    path = p.warped(p.crs, 0.043).save(folder / "a.tif", tiled=True, photometric="rgb", alpha="yes")
+    with rasterio.open(path, "r+") as file:
+        file.build_overviews([2, 4], rasterio.enums.Resampling.average)
+    return path
+
+
+def infrared_as_alpha(p, folder):
+    infrared = np.where(p.pixels[1] > p.pixels[0], 255, p.pixels[2] // 3).astype(np.uint8)
+    infrared[::2] //= 2
+    return p.holding([*p.pixels, infrared]).save(folder / "a.tif", {"colorinterp": (*RGB, Color.alpha)})
+
+
+def mask_band(p, folder):
+    """Beneath the mask lies more town."""
+    wide = replace(p.padded(100, 0), pixels=np.pad(p.pixels, ((0, 0), (100, 100), (100, 100)), "wrap"))
+    with rasterio.open(wide.save(folder / "a.tif"), "r+") as file:
+        file.write_mask(np.pad(np.ones(p.pixels.shape[1:], bool), 100))
+    return folder / "a.tif"
+
+
+def palette(p, folder):
+    image = Image.fromarray(p.pixels.transpose(1, 2, 0)).quantize(256, Image.Quantize.FASTOCTREE)
+    with rasterio.open(p.holding([np.asarray(image)]).save(folder / "a.tif"), "r+") as file:
+        file.write_colormap(1, dict(enumerate(map(tuple, np.reshape(image.getpalette(), (-1, 3))))))
+    return folder / "a.tif"
+
+
+def deep(top):
+    return lambda p, folder: p.holding((p.pixels * (top / 255)).astype(np.uint16)).save(folder / "a.tif")
+
+
+def reflectance(p, folder):
+    linear = p.holding((0.6 * (p.pixels / 255) ** 1.8).astype(np.float32))
+    return linear.padded(60, np.nan).save(folder / "a.tif", nodata=np.nan)
+
+
+def copied(name, driver, **options):
+    def save(p, folder):
+        rasterio.shutil.copy(p.save(folder / "source.tif"), folder / name, driver, **options)
+        return folder / name
+
+    return save
+
+
+def zipped(p, folder):
+    with zipfile.ZipFile(folder / "a b.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(p.save(folder / "a.tif"), "tiles/a.tif")
+    return folder / "a b.zip"
+
+
+WAYS = {
+    "degrees": warped("EPSG:4326"),
+    "feet": warped(FEET),
+    "web mercator": warped("EPSG:3857"),
+    "northing first": warped("EPSG:31467"),
+    "no EPSG code": warped(NO_CODE),
+    "far from its meridian": warped("EPSG:32636"),
+    "sheared": warped("+proj=sinu +lon_0=-20 +datum=WGS84"),
+    "rotated": warped("EPSG:32632", turn_deg=33),
+    "south up": south_up,
+    "13 cm": warped("EPSG:32632", pixel_m=0.13),
+    "19 cm": warped("EPSG:32632", pixel_m=0.19),
+    "4 cm with overviews": fine_with_overviews,
+    "BGR": lambda p, folder: p.holding(p.pixels[::-1]).save(
+        folder / "a.tif", {"colorinterp": RGB[::-1]}, photometric="minisblack"
+    ),
+    "BGR by description": lambda p, folder: p.holding(p.pixels[::-1]).save(
+        folder / "a.tif", {"descriptions": ("Blue", "Green", "Red")}
+    ),
+    "infrared as alpha": infrared_as_alpha,
+    "mask band": mask_band,
+    "nodata": lambda p, folder: p.padded(100, 0).save(folder / "a.tif", nodata=0),
+    "white nodata": lambda p, folder: p.padded(100, 255).save(folder / "a.tif", nodata=255),
+    "black collar": lambda p, folder: p.padded(100, 0).save(folder / "a.tif", compress="jpeg", tiled=True),
+    "white collar": lambda p, folder: p.padded(100, 255).save(folder / "a.tif"),
+    "palette": palette,
+    "8 bits in 16": deep(255),
+    "11 bits": deep(2047),
+    "12 bits": deep(4095),
+    "16 bits": deep(65535),
+    "reflectance": reflectance,
+    "COG": copied("a.tif", "COG"),
+    "JPEG 2000": copied("a.jp2", "JP2OpenJPEG", quality=40),
+    "VRT": copied("a.vrt", "VRT"),
+    "JPEG": copied("a.jpg", "JPEG", quality=95, worldfile=True),
+    "PNG": copied("a.png", "PNG", worldfile=True, zlevel=1),
+    "WebP": copied("a.webp", "WEBP", quality=95, worldfile=True),
+    "zip": zipped,
+    "odd name": lambda p, folder: p.save(folder / "Süd [2] (neu)" / "Köln #1 100%?.tif"),
+}
+
+
+@pytest.fixture(scope="module", params=["drawn", pytest.param("real", marks=pytest.mark.real)])
+def clean(request, tmp_path_factory):
+    scene = picture()
+    if request.param == "real":
+        scene = replace(scene, pixels=picture(REAL_SCENE).pixels)
+    path = scene.save(tmp_path_factory.mktemp("clean") / "clean.tif")
+    return scene, find_cars(path), class_areas(find_surfaces(path))
+
+
+REAL_SCENE = DATA / "cars" / "kit-ais" / "val" / "x.tif"
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_result_is_that_of_the_clean_file(way, clean, tmp_path):
+    scene, cars, areas = clean
+    path = WAYS[way](scene, tmp_path)
+
+    same = agreement(find_cars(path), cars)
+    assert same.f1 >= 0.95
+    assert same.shift_m < 0.2
+    assert same.orientation_deg < 4
+    assert same.hue_deg < 10
+    assert class_areas(find_surfaces(path)) == pytest.approx(areas, rel=0.1, abs=0.02 * scene.outline.area)
