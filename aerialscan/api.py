@@ -36,6 +36,6 @@ def find_surfaces(scenes: Scenes, min_area: float = MIN_AREA_M2, **options: Any)
 def _scan(task: Task, scenes: Scenes, options: ScanOptions) -> GeoDataFrame:
     names = [scenes] if isinstance(scenes, str | os.PathLike) else scenes
     with Scanner(task, options) as scanner:
-        opened = [scanner.open(source) for source in gather_sources(map(os.fspath, names))]
+        opened = [scanner.open(source) for source in gather_sources(os.fspath(name) for name in names)]
         refuse_dates(opened)
         return scanner.scan(opened).frame()

@@ -57,7 +57,7 @@ class Batch:
     """Called with the number of scenes, often a fraction, done since the last call."""
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
-        """Outcomes in the order of the jobs. Those that are refused or skipped come first, before any work."""
+        """Outcomes in the jobs' order. Those that are refused or skipped come first, before any work."""
         waiting = []
         for job in jobs:
             if settled := self._settle(job):
@@ -205,6 +205,6 @@ def _refuse_partial(sources: Sequence[Source], path: Path, scanned: set[str]) ->
         missing = [source for source in sources if source.relative_to(path.parent) not in scanned]
     if missing:
         raise OutputError(
-            f"{path} lacks {len(missing)} of these scenes, such as {missing[0]}, which --skip-existing cannot add: "
-            "scan them all again with --overwrite, or write one file a scene with -o DIR/"
+            f"{path} lacks {len(missing)} of these scenes, such as {missing[0]}, which --skip-existing "
+            "cannot add: scan them all again with --overwrite, or write one file a scene with -o DIR/"
         )

@@ -25,9 +25,7 @@ if TYPE_CHECKING:
 class Scanner:
     def __init__(self, task: Task, options: ScanOptions) -> None:
         self.task, self.options = task, options
-        self._read = ReadOptions(
-            _checked_crs(options.crs), options.gsd, options.bands and tuple(options.bands)
-        )
+        self._read = read_options(options)
         self._aoi = _read_aoi(Path(options.aoi)) if options.aoi else None
         if options.scheduler:
             self.scheduler: Scheduler = DaskScheduler(options.scheduler)
@@ -57,8 +55,8 @@ class Scanner:
             ground = scene.grid.ground
             if ground != first and (ground.flat_unit_m or first.flat_unit_m):
                 raise UsageError(
-                    f"{scenes[0].source} and {scene.source} cannot share a layer, since not both have a place "
-                    "on earth: write one file a scene, with -o DIR/"
+                    f"{scenes[0].source} and {scene.source} cannot share a layer, since not both have "
+                    "a place on earth: write one file a scene, with -o DIR/"
                 )
         return Scan(task or self.task, scenes, self.scheduler, self._aoi)
 
@@ -66,9 +64,13 @@ class Scanner:
 def refuse_dates(scenes: Sequence[Scene]) -> None:
     if pair := repeated_ground(scenes):
         raise UsageError(
-            f"{pair[0].source} and {pair[1].source} mostly cover each other, like several dates of one place: "
-            "scan them apart, with -o DIR/, and join the results with `aerialscan compare`"
+            f"{pair[0].source} and {pair[1].source} mostly cover each other, like several dates of one "
+            "place: scan them apart, with -o DIR/, and join the results with `aerialscan compare`"
         )
+
+
+def read_options(options: ScanOptions) -> ReadOptions:
+    return ReadOptions(_checked_crs(options.crs), options.gsd, options.bands and tuple(options.bands))
 
 
 def _checked_crs(crs: str | None) -> str | None:

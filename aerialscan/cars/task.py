@@ -21,13 +21,13 @@ _BATCH_CARS = 2000
 class CarScan:
     model: Model
     threshold: float | None = None
-    window_px: int = 1536
+    window_px: int = 2048
     layer = "cars"
     geometry_type = "Point"
 
     @property
     def margin_px(self) -> int:
-        return math.ceil(3 * MERGE_M / self.model.metadata.pixel_m)
+        return math.ceil(2 * MERGE_M / self.model.metadata.pixel_m)
 
     def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
         metadata = self.model.metadata
@@ -71,6 +71,7 @@ def _fields(cars: np.ndarray, orientation: np.ndarray, grey: np.ndarray) -> dict
     colored = has_hue(saturation, value)
     levels = np.round(255 * to_rgb(hue, saturation * colored, value)).astype(np.uint8)
     codes = np.array([f"#{level.tobytes().hex()}" for level in levels], object)
+    null = np.array(None)
     return {
         "score": cars["score"].round(3),
         "orientation": orientation.round(1) % 360,
@@ -78,6 +79,6 @@ def _fields(cars: np.ndarray, orientation: np.ndarray, grey: np.ndarray) -> dict
         "hue": np.where(colored & ~grey, hue.round(1) % 360, np.nan),
         "saturation": np.where(grey, np.nan, saturation.round(3)),
         "value": np.where(grey, np.nan, value.round(3)),
-        "color": np.where(grey, None, color_names(hue, saturation, value).astype(object)),
-        "rgb": np.where(grey, None, codes),
+        "color": np.where(grey, null, color_names(hue, saturation, value).astype(object)),
+        "rgb": np.where(grey, null, codes),
     }

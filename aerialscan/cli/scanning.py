@@ -23,10 +23,10 @@ log = logging.getLogger(__name__)
 
 
 def run_scan(make_task: Callable[[ScanOptions], Task], given: dict[str, Any]) -> None:
-    options, destination = (
-        kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
-        for kind in (ScanOptions, Destination)
-    )
+    def named_in(kind: type) -> dict[str, Any]:
+        return {field.name: given[field.name] for field in fields(kind) if field.name in given}
+
+    options, destination = ScanOptions(**named_in(ScanOptions)), Destination(**named_in(Destination))
     if destination.output == STANDARD_OUTPUT and (given["as_json"] or options.gsd):
         raise UsageError(
             "-o - fills standard output with features in WGS 84, so it cannot go with --json or --gsd"

@@ -28,6 +28,11 @@ class Metadata:
     anchors: tuple[tuple[float, float], ...] = ()
     format_version: int = FORMAT_VERSION
 
+    def __post_init__(self) -> None:
+        whole = all(isinstance(px, int) and px > 0 for px in (self.stride_px, self.cell_px, self.context_px))
+        if not (whole and 0 < self.pixel_m <= self.coarsest_pixel_m and 0 <= self.threshold <= 1):
+            raise ValueError("a size or the threshold is out of range")
+
     def to_properties(self) -> dict[str, str]:
         return {key: json.dumps(value) for key, value in asdict(self).items()}
 
@@ -41,9 +46,9 @@ class Metadata:
                 )
             values = {field.name: json.loads(properties[field.name]) for field in fields(Metadata)}
             values["classes"] = tuple(values["classes"])
-            values["anchors"] = tuple(map(tuple, values["anchors"]))
+            values["anchors"] = tuple((float(x), float(y)) for x, y in values["anchors"])
+            return Metadata(**values)
         except (KeyError, TypeError, ValueError):
             raise ModelError(
                 f"{path} lacks aerialscan's metadata: make models with `aerialscan train`"
             ) from None
-        return Metadata(**values)

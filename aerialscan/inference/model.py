@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from aerialscan.errors import ModelError
+from aerialscan.errors import ModelError, UsageError
 from aerialscan.inference.metadata import Metadata
 
 SHIPPED = Path(str(resources.files("aerialscan.models")))
@@ -52,6 +52,10 @@ class Model:
         metadata = Metadata.from_properties(session.get_modelmeta().custom_metadata_map, str(path))
         if metadata.task != task:
             raise ModelError(f"{path} is a model for `{metadata.task}`, not `{task}`: choose another --model")
+        if not _gives_cells(session, metadata):
+            raise ModelError(
+                f"{path} does not fit its own metadata in shape: make it again with `aerialscan train`"
+            )
         return Model(metadata, content, device)
 
     def check_device(self) -> None:
@@ -61,15 +65,23 @@ class Model:
         return _session(self.content, self.device).run(None, {"pixels": rgba[None]})[0][0]
 
 
-def release_sessions() -> None:
-    """Give back the working memory of the networks."""
-    _session.cache_clear()
+def _gives_cells(session: onnxruntime.InferenceSession, metadata: Metadata) -> bool:
+    """Whether a small window gives an output of the shape that the decoder takes."""
+    side = 2 * metadata.stride_px
+    cells = (side // metadata.cell_px,) * 2
+    try:
+        shape = session.run(None, {"pixels": np.zeros((1, side, side, 4), np.uint8)})[0].shape
+    except Exception:  # onnxruntime's errors share no narrower base
+        return False
+    if metadata.anchors:
+        return shape[:4] == (1, *cells, len(metadata.anchors))
+    return shape == (1, len(metadata.classes), *cells)
 
 
 @lru_cache(maxsize=4)
 def _session(content: bytes, device: str) -> onnxruntime.InferenceSession:
     if device not in _PROVIDERS:
-        raise ModelError(f"--device {device} is unknown: choose one of {', '.join(_PROVIDERS)}")
+        raise UsageError(f"--device {device} is unknown: choose one of {', '.join(_PROVIDERS)}")
     provider, package = _PROVIDERS[device]
     if provider not in onnxruntime.get_available_providers():
         raise ModelError(
@@ -80,7 +92,7 @@ def _session(content: bytes, device: str) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = 1
     # A pattern is kept for every window shape, and scenes' edges make many.
     options.enable_mem_pattern = False
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # errors are raised, so they need no printing too
     session = onnxruntime.InferenceSession(content, options, providers=[provider], enable_fallback=False)
     if provider not in session.get_providers():
         raise ModelError(

@@ -69,8 +69,8 @@ def check_fit(scene: Scene, model: Model, allow_coarse: bool) -> None:
     limit_m = model.metadata.coarsest_pixel_m
     if round(scene.pixel_m, 2) > limit_m and not allow_coarse:
         raise SceneError(
-            f"{scene.source} has {scene.pixel_m:.3g} m pixels, too coarse for this model's limit of {limit_m:g} m: "
-            "use finer imagery, or accept unreliable results with --allow-coarse"
+            f"{scene.source} has {scene.pixel_m:.3g} m pixels, too coarse for this model's limit of "
+            f"{limit_m:g} m: use finer imagery, or accept unreliable results with --allow-coarse"
         )
     check_area(scene)
 
@@ -98,6 +98,8 @@ class Scan:
         self._datasets = Datasets()
         self._given = {scene.source: scene for scene in scenes}
         self._plans = [self._plan(group, aoi) for group in touching_groups(scenes)]
+        if not any(plan.cores for plan in self._plans):
+            log.warning("%s lies outside --aoi, so nothing of it is scanned", scenes[0].source)
 
     def empty_frame(self) -> GeoDataFrame:
         none = self.task.no_features()

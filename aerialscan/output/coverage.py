@@ -50,13 +50,14 @@ def replace_rows(db: sqlite3.Connection, layer: Layer) -> None:
         create_layer(db, schema)
         add_triggers(db, schema)
     add_default_style(db, schema)
-    query = "SELECT * FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id) WHERE lower(table_name) = ?"
+    query = "SELECT * FROM gpkg_geometry_columns JOIN gpkg_spatial_ref_sys USING (srs_id)"
+    query += " WHERE lower(table_name) = ?"
     (own,), (theirs,) = (select(db, query, name) for name in (NAME, layer.name))
     if own["srs_id"] != theirs["srs_id"]:
         crs = own["definition"] if own["definition"] != "undefined" else own.get("definition_12_063")
         placed = bool(schema.crs and crs and not crs.startswith(("LOCAL_CS", "ENGCRS", "undefined")))
         # Pixel coordinates and map coordinates cannot share a layer, so such rows go without a shape.
-        geometry = reproject(geometry, schema.crs, crs) if placed else [None] * len(geometry)
+        geometry = reproject(geometry, schema.crs, crs) if placed else np.full(len(geometry), None)
 
     add_spatial_functions(db)
     db.execute(f"DELETE FROM {NAME} WHERE layer = ?", [layer.name])

@@ -41,7 +41,7 @@ def replacing(path: Path) -> Iterator[Path]:
         raise unwritable(path, error.strerror) from None
 
 
-def unwritable(path: Path, reason: object) -> OutputError:
+def unwritable(path: Path | str, reason: object) -> OutputError:
     return OutputError(
         f"{path} cannot be written ({reason}): check free space and permissions, or choose another path"
     )

@@ -74,7 +74,8 @@ class GeoPackage:
         for name in before.intersection(names):
             if stale := [other for other in _MEASURED_FROM.get(name, ()) if other in before]:
                 log.warning(
-                    "%s: %s was replaced, so these layers are stale: %s. Run `aerialscan measure --overwrite` again",
+                    "%s: %s was replaced, so these layers are stale: %s. "
+                    "Run `aerialscan measure --overwrite` again",
                     *(self.path, name, ", ".join(stale)),
                 )
 
@@ -146,8 +147,10 @@ def _note_change(db: sqlite3.Connection, layer: str) -> None:
     (row,) = select(db, "SELECT * FROM gpkg_geometry_columns WHERE lower(table_name) = ?", layer)
     rtree = f"rtree_{layer}_{row['column_name']}".lower()
     extent = f"SELECT min(minx), min(miny), max(maxx), max(maxy) FROM {quoted(rtree)}"
+    if rtree not in table_names(db):
+        extent = "NULL, NULL, NULL, NULL"
     db.execute(
-        f"UPDATE gpkg_contents SET (min_x, min_y, max_x, max_y) = ({extent if rtree in table_names(db) else 'NULL, NULL, NULL, NULL'}),"
+        f"UPDATE gpkg_contents SET (min_x, min_y, max_x, max_y) = ({extent}),"
         " last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE lower(table_name) = ?",
         [layer],
     )

@@ -139,7 +139,7 @@ def drop_layer(db: sqlite3.Connection, layer: str) -> None:
 
 
 def _add_system(db: sqlite3.Connection, design: _Design) -> int:
-    """Find or add the layer's CRS. Every new file gives its first custom CRS the same id, so ids can clash."""
+    """Find or add the layer's CRS. Every file gives its first custom CRS the same id, so ids can clash."""
     systems = {row["srs_id"]: row for row in design.rows[_SYSTEMS]}
     wanted = systems[design.rows["gpkg_geometry_columns"][0]["srs_id"]]
     # A CRS that the old WKT cannot express brings the columns of an extension.

@@ -69,7 +69,8 @@ def _sides(lines: np.ndarray, faces: np.ndarray) -> np.ndarray:
     middles = np.where(ring[1:] == ring[:-1], points[1:] + points[:-1], np.inf)
     order = np.argsort(middles)
     middles, owner = np.append(middles[order], [np.inf] * 2), np.append(face[ring[order]], [0, 0])
-    wanted = sum(shapely.get_coordinates(shapely.get_point(lines, k)) for k in (0, 1)).view(complex)
+    start, then = (shapely.get_coordinates(shapely.get_point(lines, k)).view(complex) for k in (0, 1))
+    wanted = start + then
     at = np.searchsorted(middles, wanted) + (0, 1)
     return np.where(middles[at] == wanted, owner[at], len(faces))
 

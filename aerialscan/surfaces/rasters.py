@@ -74,7 +74,7 @@ def _write_probabilities(path: Path, grid: Grid, result: Segmented) -> None:
         )
         size, affine = (box.width, box.height), Image.Transform.AFFINE
         bands = (Image.fromarray(band) for band in _PERCENT[result.store.read(cells)])
-        return np.stack([band.transform(size, affine, matrix, Image.Resampling.BILINEAR) for band in bands])
+        return np.array([band.transform(size, affine, matrix, Image.Resampling.BILINEAR) for band in bands])
 
     _write(path, grid, result, CLASSES, block)
 

@@ -36,7 +36,8 @@ class ScoreStore:
             self._file.write(scores.tobytes())
         except OSError as error:
             raise OutputError(
-                f"{tempfile.gettempdir()} cannot hold the class scores ({error.strerror}): free space, or set TMPDIR"
+                f"{tempfile.gettempdir()} cannot hold the class scores ({error.strerror}): "
+                "free space, or set TMPDIR"
             ) from None
         self.written.append(box)
 

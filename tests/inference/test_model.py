@@ -1,0 +1,50 @@
+import pickle
+
+import pytest
+
+from aerialscan.inference.model import SHIPPED
+from tests.support import layer, run
+
+SHIPPED_CARS = (SHIPPED / "cars.onnx").read_bytes()
+
+
+def with_property(key, old, new):
+    """An ONNX file's metadata is stored as plain strings, so one of equal length can replace another."""
+    entry = key + b"\x12" + bytes([len(old)])
+    assert SHIPPED_CARS.count(entry + old) == 1
+    return SHIPPED_CARS.replace(entry + old, entry + new)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (pickle.dumps({"weights": [1]}), "not a usable ONNX model"),
+        (SHIPPED_CARS[:9999], "not a usable ONNX model"),
+        ((SHIPPED / "segment.onnx").read_bytes(), "is a model for `segment`"),
+        (SHIPPED_CARS.replace(b"format_version", b"other_property"), "lacks aerialscan's metadata"),
+        (with_property(b"format_version", b"1", b"9"), "upgrade aerialscan"),
+        (with_property(b"cell_px", b"8", b"4"), "does not fit its own metadata"),
+        (with_property(b"cell_px", b"8", b"0"), "lacks aerialscan's metadata"),
+        (with_property(b"pixel_m", b"0.15", b'"ab"'), "lacks aerialscan's metadata"),
+    ],
+    ids=["pickle", "truncated", "other task", "foreign", "newer", "other shape", "zero", "text"],
+)
+def test_a_model_that_does_not_fit_is_refused(town, content, words):
+    town.with_name("mine.onnx").write_bytes(content)
+    (message,) = run("cars", town, "--model", town.with_name("mine.onnx"), status=1).stderr.splitlines()
+    assert "mine.onnx" in message
+    assert words in message
+
+
+def test_an_unknown_name_lists_the_shipped_ones(town):
+    assert "alien-paper" in run("cars", town, "--model", "best", status=1).stderr
+
+
+def test_coverage_names_the_model(town):
+    run("cars", town, "--model", "alien-paper")
+    assert list(layer(town.with_suffix(".gpkg"), "coverage")["model"]) == ["alien-paper"]
+
+
+def test_a_missing_provider_is_not_replaced_by_the_cpu(town):
+    assert "pip install onnxruntime-directml" in run("cars", town, "--device", "directml", status=1).stderr
+    assert not town.with_suffix(".gpkg").exists()
