@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,22 +11,22 @@ from aerialscan.options import ScanOptions
 @click.command()
 @options.task
 @options.data
+@options.reading
 @options.model
 @options.threshold
 @options.threads
 @options.as_json
 @options.loudness
-def evaluate(
-    task: str, data: tuple[Path, ...], model: str, threshold: float | None, threads: int | None, as_json: bool
-) -> None:
+def evaluate(task: str, data: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Score a model against labelled images.
 
     DATA is a folder of images with a labels.gpkg, or with masks. The images take the same path as in a scan.
     """
+    from aerialscan.batch.scanner import read_options
     from aerialscan.evaluation import cars, surfaces
     from aerialscan.evaluation.folders import Folder
 
     scoring = cars if task == "cars" else surfaces
-    settings = ScanOptions(model=model, threshold=threshold, threads=threads, allow_coarse=True)
-    rows = scoring.evaluate([Folder(path) for path in data], settings)
+    settings = ScanOptions(**given, allow_coarse=True)
+    rows = scoring.evaluate([Folder(path, read_options(settings)) for path in data], settings)
     click.echo("\n".join(map(json.dumps, rows)) if as_json else scoring.table(rows))

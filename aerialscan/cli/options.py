@@ -57,6 +57,11 @@ threshold = click.option("--threshold", type=float, metavar="X", help="Another s
 threads = click.option(
     "--threads", type=int, metavar="N", help="Default: the cores that this process may use."
 )
+reading = together(
+    click.option("--crs", metavar="CRS", help="For files with coordinates but no CRS, such as EPSG:25832."),
+    click.option("--gsd", type=float, metavar="METRES", help="The pixel size of files with no georeference."),
+    click.option("--bands", metavar="R,G,B", callback=_parse_bands, help="Which bands to read."),
+)
 task = click.argument("task", type=click.Choice(["cars", "segment"]))
 data = click.argument(
     "data", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path)
@@ -73,9 +78,7 @@ scan = together(
     overwrite,
     click.option("--skip-existing", is_flag=True, help="Skip scenes whose layer exists, to resume a run."),
     click.option("--preview", is_flag=True, help="Also draw NAME.preview.png beside each NAME.gpkg."),
-    click.option("--crs", metavar="CRS", help="For files with coordinates but no CRS, such as EPSG:25832."),
-    click.option("--gsd", type=float, metavar="METRES", help="The pixel size of files with no georeference."),
-    click.option("--bands", metavar="R,G,B", callback=_parse_bands, help="Which bands to read."),
+    reading,
     click.option("--allow-coarse", is_flag=True, help="Scan pixels coarser than the model is reliable at."),
     click.option("--aoi", metavar="FILE", help="Scan only inside these polygons."),
     model,

@@ -12,6 +12,8 @@ from aerialscan.evaluation.folders import Folder, on_grid, read_whole
 from aerialscan.imagery.grid import Grid
 from aerialscan.imagery.scene import Scene
 
+_CAR_RADIUS_M = 1.5
+
 
 @dataclass(frozen=True)
 class LabelledCars:
@@ -28,20 +30,30 @@ class LabelledCars:
 
 
 def labelled_cars(folder: Folder, pixel_m: float) -> Iterator[LabelledCars]:
-    scenes, layers = folder.scenes(), folder.label_layers()
+    scenes, layers = list(folder.scenes()), folder.labels
     if "cars" not in layers:
         raise DataError(f"{folder.path} has no labels.gpkg with a layer named cars: add one, a point a car")
+    fields = layers["cars"].reindex(columns=["heading_deg", "orientation", "axis_deg"])
+    try:
+        angles = fields.replace("", np.nan).astype(float)
+    except ValueError as error:
+        raise DataError(
+            f"{folder.path} has an angle that is no number ({error}): correct or clear it"
+        ) from None
+    # `orientation` is the field of a corrected scan.
+    heading = angles["heading_deg"].fillna(angles["orientation"])
+    all_cars = layers["cars"].assign(heading_deg=heading, axis_deg=heading.fillna(angles["axis_deg"]))
     for scene in scenes:
         grid, rgba = read_whole(scene, pixel_m)
-        cars = on_grid(layers["cars"], grid)
-        xy = shapely.get_coordinates(shapely.centroid(cars.geometry.to_numpy()))
-        # `orientation` is the field of a corrected scan.
-        angles = cars.reindex(columns=["heading_deg", "orientation", "axis_deg"]).astype(float)
-        heading = angles["heading_deg"].fillna(angles["orientation"])
-        heading, axis = (from_up(a.to_numpy(), grid) for a in (heading, heading.fillna(angles["axis_deg"])))
-        ignore = on_grid(layers["ignore"], grid).union_all() if "ignore" in layers else shapely.Polygon()
-        if "checked" in layers:
-            ignore |= grid.box.polygon - on_grid(layers["checked"], grid).union_all()
+        cars, ignore = on_grid(all_cars, grid), folder.left_out(grid, layers)
+        points = shapely.centroid(cars.geometry.to_numpy())
+        out = shapely.intersects(ignore, points)
+        # A car just beyond the border is neither to be found nor a false alarm.
+        near = shapely.buffer(points[out], _CAR_RADIUS_M / pixel_m, quad_segs=2)
+        drawn = on_grid(layers["ignore"], grid).geometry if "ignore" in layers else []
+        ignore = shapely.union_all([ignore, *near, *drawn])
+        xy = shapely.get_coordinates(points[~out])
+        heading, axis = (from_up(cars[name].to_numpy()[~out], grid) for name in ("heading_deg", "axis_deg"))
         color = body_color(rgba[..., :3], xy, axis, pixel_m)
         yield LabelledCars(scene, grid, rgba, xy, axis % 180, heading, color, ignore)
 

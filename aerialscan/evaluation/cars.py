@@ -12,6 +12,7 @@ from geopandas import GeoDataFrame
 from aerialscan.batch.scanner import Scanner
 from aerialscan.cars.color import to_hsv
 from aerialscan.cars.task import CarScan
+from aerialscan.errors import DataError
 from aerialscan.evaluation.car_labels import LabelledCars, from_up, labelled_cars
 from aerialscan.evaluation.folders import Folder
 from aerialscan.evaluation.matching import angle_between, match
@@ -74,6 +75,8 @@ def evaluate(folders: Sequence[Folder], options: ScanOptions) -> list[dict]:
                 compare(scanner.scan([labels.scene]).frame(), labels)
                 for labels in labelled_cars(folder, REFERENCE_PIXEL_M)
             ]
+            if not images:
+                raise DataError(f"no checked ground lies on an image in {folder.path}: check its CRS")
             groups = {"all": images}
             fine, coarse = ([i for i in images if (i.pixel_m <= _FINE_M) == side] for side in (True, False))
             if fine and coarse:

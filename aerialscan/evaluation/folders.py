@@ -1,25 +1,34 @@
 """Folders of labelled images."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import geopandas
 import numpy as np
+import shapely
+from affine import Affine
 
 from aerialscan.errors import DataError
-from aerialscan.imagery.grid import Grid
+from aerialscan.evaluation.label_files import Labels, labels_in
+from aerialscan.imagery.grid import Box, Grid
 from aerialscan.imagery.mosaic import Mosaic
-from aerialscan.imagery.scene import Scene, open_scene
+from aerialscan.imagery.scene import ReadOptions, Scene, open_scene
 from aerialscan.imagery.sources import Source, is_scene_name
-from aerialscan.vectors import layer_names, read_layer
 
 _SPLITS = {"train", "val"}
+_SQUARE_M = 25
+_CONTEXT_M = 20
 
 
 @dataclass(frozen=True)
 class Folder:
     path: Path
+    reading: ReadOptions = ReadOptions()
+    part: Literal["all", "taught", "held"] = "all"
+    """Every fifth square of the ground is `held` back from fine-tuning, and the others are `taught`."""
 
     @property
     def name(self) -> str:
@@ -27,22 +36,61 @@ class Folder:
         path = self.path.resolve()
         return path.parent.name if path.name in _SPLITS else path.name
 
+    @cached_property
+    def labels(self) -> Labels:
+        return labels_in(self.path)
+
     def scenes(self) -> Iterator[Scene]:
+        """The images, or where only some ground was checked, the patches of them around it."""
         images = sorted(path for path in self.path.glob("*") if is_scene_name(path.name))
         if not images:
             raise DataError(f"{self.path} holds no images: name a folder with images and their labels")
-        return (open_scene(Source(str(path))) for path in images)
+        if self.reading.gsd_m and len(images) > 1:
+            raise DataError(
+                f"{self.path} has several images, which --gsd lays on each other: use a folder each"
+            )
+        for path in images:
+            scene = open_scene(Source(str(path)), self.reading)
+            yield from _patches(scene, self.labels["checked"]) if "checked" in self.labels else [scene]
 
-    def label_layers(self) -> dict[str, geopandas.GeoDataFrame]:
-        """The layers of `labels.gpkg`, with layer and field names in lower case."""
-        path = self.path / "labels.gpkg"
-        names = layer_names(path) if path.exists() else []
-        return {name.lower(): read_layer(path, name).rename(columns=str.lower) for name in names}
+    def left_out(self, grid: Grid, labels: Labels) -> shapely.Geometry:
+        """The pixels whose labels do not count: those that nobody checked, and those of the other part."""
+        whole = grid.box.grown(1).polygon
+        counted = on_grid(labels["checked"], grid).union_all() if "checked" in labels else whole
+        if self.part != "all":
+            width, height = _SQUARE_M / grid.pixel_m
+            row, col = np.indices((int(grid.height / height) + 1, int(grid.width / width) + 1))
+            row, col = np.array([row, col])[:, (col + 2 * row) % 5 == 3]
+            held = shapely.multipolygons(
+                shapely.box(col * width, row * height, (col + 1) * width, (row + 1) * height)
+            )
+            if held:
+                counted = counted & held if self.part == "held" else counted - held
+            elif self.part == "held":
+                return whole
+        return whole - counted
+
+
+def _patches(scene: Scene, checked: geopandas.GeoDataFrame) -> Iterator[Scene]:
+    grid = scene.grid
+    around = shapely.buffer(on_grid(checked, grid).geometry.to_numpy(), _CONTEXT_M / scene.pixel_m)
+    boxes = shapely.envelope(around)
+    while len(joined := shapely.envelope(shapely.get_parts(shapely.union_all(boxes)))) < len(boxes):
+        boxes = joined
+    for box in (Box.around(polygon) & grid.box for polygon in boxes):
+        window = f"{box.left},{box.top},{box.width},{box.height}"
+        yield replace(
+            scene,  # whose stretch is kept, so that a patch looks as it does in a scan
+            source=Source(f"vrt://{scene.source.gdal_path}?srcwin={window}"),
+            grid=Grid(
+                box.width, box.height, grid.transform @ Affine.translation(box.left, box.top), grid.ground
+            ),
+        )
 
 
 def on_grid(frame: geopandas.GeoDataFrame, grid: Grid) -> geopandas.GeoDataFrame:
     """The features that touch a grid, in its pixels."""
-    crs = frame.crs.to_wkt() if frame.crs else grid.ground.crs
+    crs = frame.crs.to_wkt() if frame.crs and grid.ground.crs else grid.ground.crs
     near = frame.iloc[np.sort(frame.sindex.query(grid.outline(crs), "intersects"))]
     return near.set_geometry(geopandas.GeoSeries(grid.to_pixels(near.geometry.to_numpy(), crs), near.index))
 

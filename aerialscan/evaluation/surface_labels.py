@@ -1,35 +1,25 @@
 """Surface labels as the set of classes that each pixel may have, one bit a class."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import geopandas
 import numpy as np
 import rasterio
+import shapely
 from PIL import Image
 from rasterio import features
 
 from aerialscan.errors import DataError
 from aerialscan.evaluation.folders import Folder, on_grid
+from aerialscan.evaluation.label_files import DRAWN_CLASSES, Labels, read_labels
 from aerialscan.imagery.grid import Grid
 from aerialscan.imagery.scene import Scene
-from aerialscan.surfaces.classes import BACKGROUND, BUILDING, CLASSES, PARKING, SIDEWALK, STREET
-from aerialscan.vectors import layer_names, read_layer
+from aerialscan.surfaces.classes import BACKGROUND, BUILDING, CLASSES
 
 ANY = (1 << len(CLASSES)) - 1
 _PAVED = ANY & ~(1 << BUILDING)
 _MASK_PAVED, _MASK_OTHER, _MASK_UNKNOWN = 253, 254, 255
-_DRAWN = {  # later ones are drawn over earlier ones
-    "checked": 1 << BACKGROUND,
-    "background": 1 << BACKGROUND,
-    "paved": _PAVED,
-    "parking": 1 << PARKING,
-    "street": 1 << STREET,
-    "sidewalk": 1 << SIDEWALK,
-    "building": 1 << BUILDING,
-    "ignore": ANY,
-}
 SOLE_CLASS = np.full(256, _MASK_UNKNOWN, np.uint8)
 """From a set of classes to its only member, or 255."""
 SOLE_CLASS[1 << np.arange(len(CLASSES))] = np.arange(len(CLASSES))
@@ -59,21 +49,25 @@ class LabelledSurfaces:
 
 def labelled_surfaces(folder: Folder, extra: Path | None = None) -> Iterator[LabelledSurfaces]:
     """`extra` holds further labels as `SET/IMAGE.geojson`."""
-    scenes, layers, found = folder.scenes(), folder.label_layers(), False
-    for scene in scenes:
-        image = Path(scene.source.address)
+    found = False
+    for scene in folder.scenes():
+        image, grid, labels = Path(scene.source.address), scene.grid, folder.labels
         paths = {kind: image.with_suffix(f".{kind}.tif") for kind in ("mask", "model")}
-        kinds = {kind: _read_mask(path, scene.grid) for kind, path in paths.items() if path.exists()}
-        if "surfaces" in layers:
-            kinds["drawn"] = _draw(layers, scene.grid, folder.path / "labels.gpkg")
-        elif extra and (path := extra / folder.name / f"{image.stem}.geojson").exists():
-            kinds["drawn"] = _draw({"surfaces": read_layer(path, layer_names(path)[0])}, scene.grid, path)
+        kinds = {kind: _read_mask(path, grid) for kind, path in paths.items() if path.exists()}
+        for allowed in kinds.values():
+            _paint(allowed, [folder.left_out(grid, {})], ANY)
+        if not labels and extra and (path := extra / folder.name / f"{image.stem}.geojson").exists():
+            labels = read_labels([path])
+        if "surfaces" in labels:
+            kinds["drawn"] = _draw(labels, grid)
+            _paint(kinds["drawn"], [folder.left_out(grid, labels)], ANY)
         if kinds:
             found = True
             yield LabelledSurfaces(scene, kinds)
     if not found:
         raise DataError(
-            f"{folder.path} has no labels: add a labels.gpkg with a layer named surfaces, or NAME.mask.tif masks"
+            f"{folder.path} has no labels on its images: "
+            "add a labels.gpkg with a layer named surfaces, or NAME.mask.tif masks"
         )
 
 
@@ -89,27 +83,20 @@ def _read_mask(path: Path, grid: Grid) -> np.ndarray:
         return allowed[dataset.read(1)]
 
 
-def _draw(layers: dict[str, geopandas.GeoDataFrame], grid: Grid, path: Path) -> np.ndarray:
-    surfaces = layers["surfaces"]
-    if "class" not in surfaces:
-        raise DataError(
-            f"{path} has no field named class in its surfaces: add one, with {', '.join(CLASSES[1:])}"
-        )
-    surfaces = surfaces.assign(name=surfaces["class"].fillna("").astype(str).str.strip().str.lower())
-    if unknown := sorted(set(surfaces["name"]) - set(_DRAWN)):
-        raise DataError(f"{path} has the unknown class {unknown[0]!r}: use one of {', '.join(_DRAWN)}")
-    here = on_grid(surfaces, grid)
-    shapes = {name: list(here.geometry[here["name"] == name]) for name in _DRAWN}
-    for name in layers.keys() & {"checked", "ignore"}:
-        shapes[name] += list(on_grid(layers[name], grid).geometry)
+def _draw(labels: Labels, grid: Grid) -> np.ndarray:
     allowed = np.full((grid.height, grid.width), 1 << BACKGROUND, np.uint8)
-    for name, bits in _DRAWN.items():
-        if shapes[name]:
-            features.rasterize(shapes[name], out=allowed, default_value=bits)
-    if "checked" in layers or (surfaces["name"] == "checked").any():
-        allowed[
-            features.geometry_mask(shapes["checked"], allowed.shape, rasterio.Affine.identity())
-            if shapes["checked"]
-            else ...
-        ] = ANY
+    here = on_grid(labels["surfaces"], grid)
+    for name in DRAWN_CLASSES:
+        _paint(
+            allowed,
+            here.geometry[here["class"] == name],
+            _PAVED if name == "paved" else 1 << CLASSES.index(name),
+        )
+    if "ignore" in labels:
+        _paint(allowed, on_grid(labels["ignore"], grid).geometry, ANY)
     return allowed
+
+
+def _paint(allowed: np.ndarray, shapes: Iterable[shapely.Geometry], classes: int) -> None:
+    if shapes := [shape for shape in shapes if shape]:
+        features.rasterize(shapes, out=allowed, default_value=classes)

@@ -99,7 +99,8 @@ def degrade(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
 def cast_shadow(rng: np.random.Generator, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Darken a block as a building would. Also gives where the shadow lies."""
     size = rgb.shape[0]
-    corners = cv2.boxPoints((rng.uniform(0, size, 2), rng.uniform(0.25, 1, 2) * size, rng.uniform(0, 180)))
+    centre, sides = rng.uniform(0, size, 2), rng.uniform(0.25, 1, 2) * size
+    corners = cv2.boxPoints((centre.tolist(), sides.tolist(), rng.uniform(0, 180)))
     shadow = np.zeros(rgb.shape[:2], np.uint8)
     cv2.fillConvexPoly(shadow, corners.astype(np.int32), 1)
     tint = rng.uniform(0.25, 0.6) * np.array([1, 1.08, 1.25]) ** rng.uniform(0, 1.5)

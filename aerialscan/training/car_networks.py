@@ -18,9 +18,11 @@ class Strided(Network):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(conv(3, 32, 6, 4), conv(32, 32), conv(32, 64, stride=2), Residual(64, 64))
-        self.coarse = nn.Sequential(conv(64, 96, stride=2), Residual(96, 96), conv(96, 64, 1))
-        self.head = nn.Sequential(conv(64, 64), nn.Conv2d(64, len(FIELDS), 1))
+        self.fine = nn.Sequential(
+            conv(3, 32, 6, 4), conv(32, 32), conv(32, 64, stride=2), Residual(64, 64, inner=32)
+        )
+        self.coarse = nn.Sequential(conv(64, 96, stride=2), Residual(96, 96, inner=64), conv(96, 64, 1))
+        self.head = nn.Sequential(conv(64, 32), nn.Conv2d(32, len(FIELDS), 1))
         nn.init.constant_(self.get_parameter("head.1.bias")[:1], _RARE)
         # Every raw output has about the same range, which they must share in 8 bits.
         self.register_buffer("units", torch.tensor([1, 2, 2, 0.25, 0.25, 0.125, 0.125, 0.2, 0.2, 1, 1]))

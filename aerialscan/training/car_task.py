@@ -36,8 +36,9 @@ class CarTask:
         self._sets = [_Images(list(labelled_cars(folder, recipe.pixel_m))) for folder in folders]
         self._chances = recipe.chances([folder.name for folder in folders])
         self._fronts = [place for images in self._sets for place in images.fronts]
-        if not any(images.cars for images in self._sets):
-            raise DataError(f"no labelled car lies on an image in {folders[0].path}: check the labels' CRS")
+        for folder, images in zip(folders, self._sets, strict=True):
+            if not images.all or not any(others.cars for others in self._sets):
+                raise DataError(f"no labelled car lies on an image in {folder.path}: check the labels' CRS")
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """A crop, its anchors' targets in the layout of the output, and the weight of each existence."""
@@ -122,7 +123,7 @@ class _Images:
         self.cars = [(pair, xy) for pair in self.all for xy in pair[0].xy]
         self.fronts = [(pair, xy) for pair in self.all for xy in pair[0].xy[~np.isnan(pair[0].heading_deg)]]
         areas = np.cumsum([mask.size for _, mask in self.all])
-        self.area_until = areas / areas[-1]
+        self.area_until = areas / areas.max(initial=1)
 
 
 def _ignored(image: LabelledCars) -> np.ndarray:

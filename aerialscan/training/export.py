@@ -15,7 +15,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 from aerialscan.errors import ModelError
@@ -40,9 +40,7 @@ def read_weights(model: Path) -> tuple[Recipe, dict[str, torch.Tensor]]:
     path = model.with_suffix(".safetensors")
     try:
         with safe_open(path, "pt") as file:
-            return Recipe(**json.loads(file.metadata()["recipe"])), {
-                k: file.get_tensor(k) for k in file.keys()
-            }  # noqa: SIM118
+            return Recipe(**json.loads(file.metadata()["recipe"])), load_file(path)
     except (OSError, SafetensorError, KeyError, TypeError, ValueError):
         raise ModelError(
             f"{path} is missing or unreadable: keep the float weights beside {model.name}"
@@ -124,8 +122,7 @@ def _quantized(model: onnx.ModelProto, calibration: Iterable[np.ndarray]) -> onn
                 # Seven-bit weights cannot overflow on processors without VNNI, so all of them agree.
                 reduce_range=True,
                 activation_type=quantization.QuantType.QUInt8,
-                # The mean of the crops' extremes, since the rarest extreme would cost resolution everywhere.
-                extra_options={"CalibMovingAverage": False, "TensorQuantOverrides": {_STANDARD: [pixels]}},
+                extra_options={"TensorQuantOverrides": {_STANDARD: [pixels]}},
             )
             return onnx.load(path)
     finally:

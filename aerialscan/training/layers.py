@@ -6,8 +6,13 @@ from torch import nn
 PIXEL_MEAN, PIXEL_SPREAD = 114.0, 58.0
 
 
+def standardised(rgb: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """From (n, h, w, 3) uint8 to a network's input."""
+    return rgb.permute(0, 3, 1, 2).to(dtype).sub_(PIXEL_MEAN).div_(PIXEL_SPREAD)
+
+
 class Network(nn.Module):
-    """Fully convolutional. Takes (n, 3, h, w) pixels, standardised by PIXEL_MEAN and PIXEL_SPREAD."""
+    """Fully convolutional. Takes (n, 3, h, w) standardised pixels."""
 
     stride_px: int
     cell_px: int
@@ -32,10 +37,10 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, relu: bool =
 
 
 class Residual(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int = 1, inner: int | None = None) -> None:
         super().__init__()
-        self.first = conv(inputs, outputs, stride=stride)
-        self.second = conv(outputs, outputs, relu=False)
+        self.first = conv(inputs, inner or outputs, stride=stride)
+        self.second = conv(inner or outputs, outputs, relu=False)
         self.shortcut = conv(inputs, outputs, 1, stride, relu=False) if stride > 1 else nn.Identity()
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

@@ -1,8 +1,10 @@
 """The training loop, which can be stopped and resumed."""
 
 import logging
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Protocol
@@ -12,13 +14,14 @@ import torch
 from tqdm import tqdm
 
 from aerialscan.errors import ModelError
-from aerialscan.training.layers import PIXEL_MEAN, PIXEL_SPREAD, Network
+from aerialscan.output.files import replacing
+from aerialscan.training.layers import Network, standardised
 from aerialscan.training.optimizer import optimizers
 from aerialscan.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-_SAVE_EVERY_S = 60
+_SAVE_EVERY_S = 45
 _WARM_UP, _DECAY = 0.02, 0.7
 
 
@@ -51,48 +54,79 @@ def batch(task: Task, size: int, seed: int) -> list[torch.Tensor]:
     ]
 
 
-def fit(network: Network, task: Task, recipe: Recipe, checkpoint: Path, minutes: float | None) -> None:
-    """Train for the recipe's steps, or for `minutes`, going on from the checkpoint if there is one."""
+def fit(
+    network: Network,
+    task: Task,
+    recipe: Recipe,
+    checkpoint: Path,
+    minutes: float | None,
+    on_save: Callable[[], None] = lambda: None,
+) -> bool:
+    """Train for the recipe's steps, or for `minutes`, going on from the checkpoint if there is one.
+
+    False if Ctrl-C ended it early.
+    """
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     parts: list = [network, *optimizers(network, recipe)]
     progress = _resume(checkpoint, parts, recipe) if checkpoint.exists() else Progress()
-    # bfloat16 pays only where the processor has it.
-    half = torch.cpu._is_avx512_bf16_supported()
     saved, losses = progress.seconds, []
-    with tqdm(total=1, disable=None, bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
-        while (done := progress.done(recipe, minutes)) < 1:
+    shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
+    with (
+        _noting_interrupts() as interrupts,
+        tqdm(total=1, disable=not log.isEnabledFor(logging.WARNING) or None, bar_format=shape) as bar,
+    ):
+        while (done := progress.done(recipe, minutes)) < 1 and not interrupts:
             started = time.monotonic()
             rate = recipe.learning_rate * min(1, (done + 1e-3) / _WARM_UP, (1 - done) / _DECAY)
             # The step is the seed, so a resumed run sees the crops that an unbroken one would.
             torch.manual_seed(progress.step)
-            rgb, *targets = batch(task, recipe.batch, progress.step)
-            pixels = rgb.permute(0, 3, 1, 2).to(torch.bfloat16 if half else torch.float32)
-            with torch.autocast("cpu", torch.bfloat16, enabled=half):
-                output = network(pixels.sub_(PIXEL_MEAN).div_(PIXEL_SPREAD))
-            loss = task.loss(output, *targets)
-            network.zero_grad()
-            loss.backward()
-            for optimizer in parts[1:]:
-                for group in optimizer.param_groups:
-                    group["lr"] = rate * group["share"]
-                with torch.autocast("cpu", torch.bfloat16, enabled=half):
-                    optimizer.step()
-            losses.append(loss.item())
+            losses.append(_step(parts, task, batch(task, recipe.batch, progress.step), rate))
             progress.step += 1
             progress.seconds += time.monotonic() - started
+            bar.set_postfix_str(f"loss {np.mean(losses):.3f}", refresh=False)
             bar.update(done - bar.n)
             if progress.seconds - saved > _SAVE_EVERY_S:
                 _save(checkpoint, parts, recipe, progress)
                 log.info("step %d, %.0f%% done, loss %.4f", progress.step, 100 * done, np.mean(losses))
+                on_save()
                 saved, losses = progress.seconds, []
-    _save(checkpoint, parts, recipe, progress)
+        _save(checkpoint, parts, recipe, progress)
+        on_save()
+    return not interrupts
+
+
+def _step(parts: list, task: Task, crops: list[torch.Tensor], rate: float) -> float:
+    (network, *all_optimizers), (rgb, *targets) = parts, crops
+    # bfloat16 pays only where the processor has it.
+    half = torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast("cpu", torch.bfloat16, enabled=half):
+        output = network(standardised(rgb, torch.bfloat16 if half else torch.float32))
+    loss = task.loss(output, *targets)
+    network.zero_grad()
+    loss.backward()
+    for optimizer in all_optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = rate * group["share"]
+        with torch.autocast("cpu", torch.bfloat16, enabled=half):
+            optimizer.step()
+    return loss.item()
+
+
+@contextmanager
+def _noting_interrupts() -> Iterator[list[int]]:
+    """Ctrl-C waits for the end of the step, since half an update would spoil the weights."""
+    interrupts: list[int] = []
+    before = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    try:
+        yield interrupts
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _save(checkpoint: Path, parts: list, recipe: Recipe, progress: Progress) -> None:
     state = {"parts": [part.state_dict() for part in parts], "progress": asdict(progress)}
-    unfinished = checkpoint.with_suffix(".new.checkpoint")
-    torch.save({**state, "network": [recipe.task, recipe.network]}, unfinished)
-    unfinished.replace(checkpoint)
+    with replacing(checkpoint) as unfinished, unfinished.open("wb") as file:
+        torch.save({**state, "network": [recipe.task, recipe.network]}, file)
 
 
 def _resume(checkpoint: Path, parts: list, recipe: Recipe) -> Progress:

@@ -31,6 +31,8 @@ class Slim(Network):
             ]
         )
         self.get_submodule("encoder.0.0.0").padding = (3, 3)  # type: ignore[assignment]
+        # Edges and textures are alike in all photographs, and learning them would cost a third of each step.
+        self.encoder[0].requires_grad_(False)
         self.skips = nn.ModuleList([conv(64, 32, 1), conv(128, 64, 1), conv(256, 128, 1)])
         self.context = nn.Sequential(conv(128, 128, stride=2), Residual(128, 128), Residual(128, 128))
         self.decoder = nn.ModuleList(
@@ -59,7 +61,7 @@ class Slim(Network):
             weights = load_file(hf_hub_download(_BACKBONE, "model.safetensors"))
         except OSError as error:
             raise ModelError(
-                f"{_BACKBONE} cannot be fetched from huggingface.co ({error}): go online, or use --from default"
+                f"{_BACKBONE} cannot be fetched from huggingface.co ({error}): go online, or use --from"
             ) from None
         pairs = {"0.0": ("conv1", "bn1")}
         for ours, theirs in (("0.2", "layer1.0"), ("1", "layer2.0"), ("2", "layer3.0")):

@@ -1,25 +1,29 @@
 """Making a model: load the data, fit the network, export it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import torch
 
-from aerialscan.errors import ModelError, UsageError
+from aerialscan.errors import DataError, ModelError, UsageError
 from aerialscan.evaluation.folders import Folder
 from aerialscan.inference.cores import usable_cores
 from aerialscan.inference.metadata import Metadata
 from aerialscan.inference.model import locate
+from aerialscan.options import ScanOptions
 from aerialscan.output.files import check_new
-from aerialscan.training import car_networks, surface_networks
+from aerialscan.training import car_networks, surface_networks, tuning
 from aerialscan.training.car_task import CarTask
 from aerialscan.training.export import export, read_weights, save_weights
 from aerialscan.training.layers import Network
 from aerialscan.training.loop import Task, batch, fit
 from aerialscan.training.recipe import Recipe
 from aerialscan.training.surface_task import SurfaceTask
+
+log = logging.getLogger(__name__)
 
 _NETWORKS: dict[tuple[str, str], type[Network]] = {
     ("cars", "strided"): car_networks.Strided,
@@ -39,30 +43,71 @@ class TrainOptions:
     overwrite: bool = False
 
 
-def train_model(task_name: str, data: Sequence[Path], path: Path, options: TrainOptions) -> None:
+def train_model(task: str, folders: Sequence[Folder], path: Path, options: TrainOptions) -> Iterator[str]:
+    """Gives the lines of its report. After Ctrl-C it saves what it has, and then raises KeyboardInterrupt."""
     if path.suffix != ".onnx":
         raise UsageError(f"-o {path} must end in .onnx")
     for output in (path, path.with_suffix(".safetensors")):
         check_new(output, options.overwrite)
     torch.set_num_threads(options.threads or usable_cores())
-    recipe, weights = read_weights(locate(options.start, task_name)) if options.start else (None, None)
-    if options.recipe or not recipe:
-        recipe = Recipe.read(locate(options.recipe or "default", task_name, ".toml"))
-    if recipe.task != task_name:
-        raise ModelError(
-            f"{options.recipe or options.start} is for `{recipe.task}`, not `{task_name}`: choose another"
-        )
-    network, checkpoint = build_network(recipe), path.with_suffix(".checkpoint")
-    task = load_task([Folder(folder) for folder in data], recipe, network)
-    if weights and weights.keys() != network.state_dict().keys():
-        raise ModelError(f"{options.start} is not the network of the recipe: leave out --recipe or --from")
-    if weights:
-        network.load_state_dict(weights)
-    elif not checkpoint.exists():
-        network.load_pretrained()
-    fit(network, task, recipe, checkpoint, options.minutes)
-    write_model(network, task, recipe, path)
+    recipe, network = _starting_point(task, options)
+    checkpoint = path.with_suffix(".checkpoint")
+    if options.start and not options.recipe:
+        finished = yield from _tune(network, recipe, folders, path, options)
+    else:
+        crops = load_task(folders, recipe, network)
+        if not options.start and not checkpoint.exists():
+            network.load_pretrained()
+        if finished := fit(network, crops, recipe, checkpoint, options.minutes):
+            write_model(network, crops, recipe, path)
+    if not finished:
+        yield f"To go on from {checkpoint}, repeat the command" + " with --overwrite" * path.exists()
+        raise KeyboardInterrupt
     checkpoint.unlink()
+
+
+def _starting_point(task: str, options: TrainOptions) -> tuple[Recipe, Network]:
+    recipe, weights = read_weights(locate(options.start, task)) if options.start else (None, None)
+    if options.recipe or not recipe:
+        recipe = Recipe.read(locate(options.recipe or "default", task, ".toml"))
+    if recipe.task != task:
+        raise ModelError(
+            f"{options.recipe or options.start} is for `{recipe.task}`, not `{task}`: choose another"
+        )
+    network = build_network(recipe)
+    try:
+        network.load_state_dict(weights or network.state_dict())
+    except RuntimeError:
+        raise ModelError(
+            f"{options.start} is not the network of the recipe: leave out --recipe or --from"
+        ) from None
+    return recipe, network
+
+
+def _tune(
+    network: Network, recipe: Recipe, folders: Sequence[Folder], path: Path, options: TrainOptions
+) -> Generator[str, None, bool]:
+    taught = load_task([replace(folder, part="taught") for folder in folders], recipe, network)
+    held = [replace(folder, part="held") for folder in folders]
+    try:
+        best = tuning.Best(network, load_task(held, recipe, network))
+    except DataError:
+        raise DataError(
+            f"{folders[0].path} has too few labels to hold some back: check a hectare or more, 100 m across"
+        ) from None
+    scanning = ScanOptions(threads=options.threads, allow_coarse=True)
+    before, words = tuning.errors(recipe.task, locate(str(options.start), recipe.task), held, scanning)
+    yield f"Before, on the ground held back: {words}"
+    gentle = replace(recipe, learning_rate=recipe.learning_rate * tuning.RATE_SHARE)
+    minutes = options.minutes or tuning.MINUTES
+    finished = fit(network, taught, gentle, path.with_suffix(".checkpoint"), minutes, best.consider)
+    network.load_state_dict(best.weights)
+    write_model(network, taught, recipe, path)
+    after, words = tuning.errors(recipe.task, path, held, scanning)
+    yield f"After, on the ground held back: {words}"
+    if after >= before:
+        log.warning("%s is no better than %s: keep to that one, or check more ground", path, options.start)
+    return finished
 
 
 def build_network(recipe: Recipe) -> Network:

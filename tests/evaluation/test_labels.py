@@ -1,0 +1,86 @@
+"""Labels as analysts save them."""
+
+from dataclasses import replace
+
+import geopandas
+import numpy as np
+import pandas
+import pytest
+import shapely
+
+from aerialscan.evaluation.car_labels import labelled_cars
+from aerialscan.evaluation.folders import Folder
+from aerialscan.evaluation.surface_labels import ANY, labelled_surfaces
+from aerialscan.inference.model import SHIPPED
+from aerialscan.surfaces.classes import STREET
+from tests.support import DATA, picture, run
+
+CRS = "EPSG:32632"
+CHECKED = geopandas.GeoDataFrame(geometry=[shapely.box(500_040, 5_399_920, 500_100, 5_399_960)], crs=CRS)
+STREETS = geopandas.GeoDataFrame(
+    {"Class": [" Street"]}, geometry=[shapely.box(5e5, 5_399_945, 500_144, 5_399_955)], crs=CRS
+)
+
+
+@pytest.mark.parametrize(
+    ("cars", "checked"),
+    [("labels.gpkg", "labels.gpkg"), ("Cars.shp", "checked.geojson"), ("cars.fgb", "CHECKED.kml")],
+)
+def test_only_checked_cars_count_in_any_format(town, cars_of_town, cars, checked):
+    cars_of_town.drop(columns="front_score").rename(columns={"orientation": "ORIENTATION"}).to_crs(
+        3857
+    ).to_file(town.with_name(cars), layer="cars")
+    CHECKED.to_crs(4326).to_file(town.with_name(checked), layer="Checked")
+    inside = cars_of_town[cars_of_town.within(CHECKED.geometry[0])]
+    (patch,) = labelled_cars(Folder(town.parent), 0.15)
+    assert np.sort(patch.heading_deg) == pytest.approx(np.sort(inside["orientation"]), abs=0.01)
+    left, top = (round(at) for at in ~picture().transform @ patch.grid.transform @ (0, 0))
+    shown = picture().pixels[:, top : top + patch.grid.height, left : left + patch.grid.width]
+    assert shown.size < picture().pixels.size
+    np.testing.assert_array_equal(patch.rgba[..., :3], shown.transpose(1, 2, 0))
+
+
+def test_one_layer_may_hold_everything(town):
+    car = geopandas.GeoDataFrame(geometry=[shapely.Point(500_050, 5_399_950)], crs=CRS)
+    pandas.concat([STREETS, CHECKED.assign(Class="CHECKED"), car]).to_crs(4326).to_file(
+        town.with_name("labels.geojson")
+    )
+    ((cars,), (surfaces,)) = labelled_cars(Folder(town.parent), 0.15), labelled_surfaces(Folder(town.parent))
+    area_m2 = np.bincount(surfaces.kinds["drawn"].ravel()) * 0.15**2
+    assert len(cars.xy) == 1
+    assert area_m2[[1 << STREET, 1]] == pytest.approx([600, 1800], rel=0.02)
+
+
+def test_held_and_taught_ground_part_the_labels(town, cars_of_town):
+    cars_of_town[["geometry"]].to_file(town.with_name("cars.gpkg"))
+    STREETS.to_file(town.with_name("surfaces.gpkg"))
+    parts = [replace(Folder(town.parent), part=part) for part in ("held", "taught")]
+    held, taught = (next(labelled_surfaces(folder)).kinds["drawn"] != ANY for folder in parts)
+    assert (held ^ taught).all()
+    assert 0.15 < held.mean() < 0.25
+    held, taught = (next(labelled_cars(folder, 0.15)) for folder in parts)
+    assert len(held.xy) + len(taught.xy) == len(cars_of_town) > len(taught.xy)
+    assert shapely.contains_xy(taught.ignore, *held.xy.T).all()
+
+
+@pytest.mark.parametrize(
+    ("frame", "words"),
+    [
+        (STREETS.assign(Class="Driveway"), "unknown class 'Driveway'"),
+        (STREETS.assign(Class=None), "no value in a field named class"),
+        (STREETS.assign(score=0.9), "named checked"),
+    ],
+)
+def test_labels_that_would_mislead_are_refused(town, frame, words):
+    frame.to_file(town.with_name("labels.gpkg"), layer="surfaces")
+    (message,) = run("evaluate", "segment", town.parent, status=1).stderr.splitlines()
+    assert "labels.gpkg" in message
+    assert words in message
+
+
+@pytest.mark.real
+def test_our_own_labels_lie_on_training_images():
+    for folder in (SHIPPED / "labels").glob("*/"):
+        images = labelled_surfaces(Folder(DATA / "surfaces" / folder.name / "train"), SHIPPED / "labels")
+        drawn = {image.scene.source.name for image in images if np.any(image.kinds.get("drawn", ANY) != ANY)}
+        assert drawn == {f"{path.stem}.tif" for path in folder.iterdir()}
