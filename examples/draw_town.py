@@ -46,7 +46,9 @@ def town_cars() -> list[Car]:
     places += [(62.2, 18, 0), (57.8, 33, 180), (62.2, 88, 0), (57.8, 72, 180)]
     for y, heading in ((66, 0), (77.5, 180), (82.5, 0), (94, 180)):
         places += [(79.3 + 2.6 * bay, y, heading) for bay in range(20) if rng.random() < 0.65]
-    return [Car(x, y, heading + rng.normal(0, 1.5), str(rng.choice(list(PAINTS)))) for x, y, heading in places]
+    return [
+        Car(x, y, heading + rng.normal(0, 1.5), str(rng.choice(list(PAINTS)))) for x, y, heading in places
+    ]
 
 
 class _Canvas:
@@ -94,7 +96,12 @@ def _house(canvas: _Canvas, x: float, y: float, color: Color) -> None:
     a, b, c, d = (x - w, y - h), (x + w, y - h), (x + w, y + h), (x - w, y + h)
     canvas.polygon([d, b, *((u - 1.8, v - 2.6) for u, v in (b, a, d))], (8, 12, 24, 150))
     west, east = (x - w + h * 0.8, y), (x + w - h * 0.8, y)
-    for face, light in (([a, b, east, west], 0.72), ([b, c, east], 1), ([c, d, west, east], 1.16), ([d, a, west], 0.86)):
+    for face, light in (
+        ([a, b, east, west], 0.72),
+        ([b, c, east], 1),
+        ([c, d, west, east], 1.16),
+        ([d, a, west], 0.86),
+    ):
         canvas.polygon(face, _shade(color, light))
     canvas.box(x + 1, y - 2.6, x + 1.7, y - 1.9, (190, 184, 176))
     canvas.box(x - 2.5, y + 1.8, x - 1.7, y + 3, (64, 72, 88))
@@ -130,10 +137,23 @@ def draw_town(cars: list[Car]) -> np.ndarray:
     """(band, row, column) uint8."""
     canvas = _Canvas()
     _streets(canvas)
-    houses = [(x, y) for x in (14, 38, 82, 105, 128) for y in (11, 32)] + [(x, y) for x in (14, 38) for y in (69, 93)]
+    houses = [(x, y) for x in (14, 38, 82, 105, 128) for y in (11, 32)] + [
+        (x, y) for x in (14, 38) for y in (69, 93)
+    ]
     for index, (x, y) in enumerate(houses):
         _house(canvas, x, y, _ROOFS[index % len(_ROOFS)])
-    for x, y in [(26, 21), (49, 22), (93, 22), (117, 21), (71, 22), (26, 81), (4, 81), (49, 82), (90, 103), (120, 103)]:
+    for x, y in [
+        (26, 21),
+        (49, 22),
+        (93, 22),
+        (117, 21),
+        (71, 22),
+        (26, 81),
+        (4, 81),
+        (49, 82),
+        (90, 103),
+        (120, 103),
+    ]:
         _tree(canvas, x, y)
     for car in cars:
         _car(canvas, car)
@@ -146,5 +166,7 @@ def draw_town(cars: list[Car]) -> np.ndarray:
 if __name__ == "__main__":
     size = {"width": WIDTH_PX, "height": HEIGHT_PX, "count": 3, "dtype": "uint8"}
     storage = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
-    with rasterio.open(Path(__file__).with_name("town.tif"), "w", crs=CRS, transform=TRANSFORM, **size, **storage) as file:
+    with rasterio.open(
+        Path(__file__).with_name("town.tif"), "w", crs=CRS, transform=TRANSFORM, **size, **storage
+    ) as file:
         file.write(draw_town(town_cars()))
