@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
-import shapely
 from affine import Affine
 from PIL import Image
 from rasterio import warp
@@ -12,7 +12,8 @@ from rasterio.env import set_gdal_config
 
 from aerialscan.errors import SceneError
 from aerialscan.imagery.datasets import Datasets, gdal_env
-from aerialscan.imagery.grid import Box, Grid, transformed
+from aerialscan.imagery.grid import Box, Grid
+from aerialscan.imagery.ground import Ground
 from aerialscan.imagery.groups import touching_groups
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene
@@ -21,6 +22,8 @@ _STRIP_ROWS = 256
 _EDGE_PX = 3
 _ANY_CRS = "EPSG:3857"
 """GDAL's warper wants a CRS even where both grids are in the same bare coordinates."""
+_BARE_SHIFT = Affine.translation(0.123, 0.123)
+"""It also takes the transform of bare pixels for a missing one, so both grids are moved alike."""
 _LEAST_CACHE_BYTES, _MOST_CACHE_BYTES = 32 << 20, 1 << 30
 _ROWS_AVERAGED_AT_ONCE = 1200
 
@@ -41,18 +44,16 @@ def paste_imagery(picture: Image.Image, view: Grid, scenes: Sequence[Scene]) -> 
 
 def _paste(picture: Image.Image, view: Grid, mosaic: Mosaic) -> None:
     grid = mosaic.grid
-    source_crs, view_crs = grid.ground.crs, view.ground.crs
     if view.ground.flat_unit_m:
-        source_crs = view_crs = _ANY_CRS
-        outline = transformed(grid.outline(grid.ground.crs), ~view.transform)
-    else:
-        outline = view.to_pixels(grid.outline(view_crs), view_crs)
-    target = Box.around(outline) & view.box
+        grid, view = (
+            replace(g, transform=_BARE_SHIFT @ g.transform, ground=Ground(_ANY_CRS)) for g in (grid, view)
+        )
+    crs = view.ground.crs
+    target = Box.around(view.to_pixels(grid.outline(crs), crs)) & view.box
     if target.empty:
         return
-    edge = view.to_map(shapely.segmentize(target.polygon, 64), view.ground.crs)
-    source = Box.around(grid.to_pixels(edge, grid.ground.crs if view.ground.flat_unit_m else view_crs))
-    source = source.grown(_EDGE_PX) & grid.box
+    edge = view.to_map(target.polygon.segmentize(64), crs)
+    source = Box.around(grid.to_pixels(edge, crs)).grown(_EDGE_PX) & grid.box
     if source.empty:
         return
     warped = np.zeros((4, target.height, target.width), np.uint8)
@@ -61,9 +62,9 @@ def _paste(picture: Image.Image, view: Grid, mosaic: Mosaic) -> None:
             _read(mosaic, source),
             warped,
             src_transform=grid.transform @ Affine.translation(source.left, source.top),
-            src_crs=source_crs,
+            src_crs=grid.ground.crs,
             dst_transform=view.transform @ Affine.translation(target.left, target.top),
-            dst_crs=view_crs,
+            dst_crs=crs,
             resampling=warp.Resampling.cubic,
         )
     # A mosaic is black where it has no imagery, which is to say premultiplied.

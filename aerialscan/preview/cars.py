@@ -52,7 +52,7 @@ def _frames_px(pen: Pen, points: np.ndarray, orientation_deg: np.ndarray) -> np.
     if pen.view.pixel_m.max() > _COARSEST_PIXEL_M or not len(points):
         return np.full((len(points), 2, 2), np.nan)
     sin, cos = np.sin(np.radians(orientation_deg)), np.cos(np.radians(orientation_deg))
-    on_ground = np.moveaxis([[cos, -sin], [sin, cos]], -1, 0)
+    on_ground = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
     return on_ground @ np.linalg.inv(metres_per_pixel(pen.view, shapely.get_coordinates(points)))
 
 

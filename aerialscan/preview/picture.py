@@ -1,5 +1,6 @@
 """From a result file to the finished picture."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from aerialscan.preview.result import Result
 from aerialscan.preview.sheet import rgba
 from aerialscan.preview.view import choose_view
 
+log = logging.getLogger(__name__)
+
 LAND = "#f1efe8"
 """Ground that was scanned, where no imagery is drawn. The rest is left white."""
 
@@ -39,8 +42,11 @@ def write_preview(path: Path, output: Path, request: Request, overwrite: bool = 
         )
     else:
         view = choose_view(result, request)
-        shown = [] if request.no_imagery else scenes.open_recorded(result, view, request)
-        shown = _checked(shown, result, view)
+        recorded = [] if request.no_imagery else scenes.open_recorded(result, view, request)
+        shown = _checked(recorded, result, view)
+        if len(shown) < len(recorded):
+            astray = next(scene for scene in recorded if scene not in shown)
+            log.warning("%s is not where %s has it: if it lacks a CRS, give --crs", astray.source, path)
     backdrop.limit_cache(shown)
     png.save(_draw(result, view, shown, request.title), output)
 
@@ -56,7 +62,8 @@ def draw_scanned(path: Path, scanned: Sequence[Scene]) -> Image.Image:
 
 def draw_map(result: Result, view: Grid, shown: Sequence[Scene]) -> tuple[Image.Image, list[Section]]:
     """The map alone, and the legend's sections with the totals of what is in view."""
-    picture, sections = _land(result, view), []
+    picture = _land(result, view)
+    sections: list[Section] = []
     backdrop.paste_imagery(picture, view, shown)
     for layer in result.layers:
         pen = Pen(view, over_imagery=bool(shown))

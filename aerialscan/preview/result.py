@@ -75,10 +75,11 @@ class Result:
             )
 
     def extent(self) -> Bounds | None:
-        """Of the ground that was scanned, and of any feature beyond it."""
+        """Of the ground that was scanned. An analyst's zones and lots may span far more, and do not count."""
         shapes = [row.geometry for row in self.coverage if row.geometry]
-        for index in self._indexes.values():
-            if len(index.keys):
+        counted = ("cars", "surfaces") if shapes else LAYERS
+        for layer, index in self._indexes.items():
+            if layer in counted and len(index.keys):
                 corners = np.concatenate([index.bounds[:, :2], index.bounds[:, 2:]])
                 shapes.append(self._moved(shapely.linestrings(corners), index.crs, self.ground.crs))
         return tuple(shapely.total_bounds(shapes).tolist()) if shapes else None

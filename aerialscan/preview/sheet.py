@@ -21,6 +21,7 @@ class Sheet:
         # Premultiplied, so that reducing it takes no second copy.
         self._image = Image.new("RGBa", (width * self._samples, height * self._samples))
         self._draw = ImageDraw.Draw(self._image)
+        self._inside = (0.01, 0.01, width - 0.01, height - 0.01)
 
     def area(self, polygon: shapely.Polygon, color: Rgba) -> None:
         shell, *holes = (self._fine(shapely.get_coordinates(ring)) for ring in shapely.get_rings(polygon))
@@ -46,8 +47,9 @@ class Sheet:
                 self.dot(end, color, width_px - 1 / self._samples)
 
     def outline(self, polygon: shapely.Polygon, color: Rgba, width_px: float) -> None:
-        for ring in shapely.get_rings(polygon):
-            self.line(shapely.get_coordinates(ring), color, width_px)
+        """Where the sheet's edge cut the polygon, there is no boundary to show."""
+        for stretch in shapely.get_parts(shapely.clip_by_rect(polygon.boundary, *self._inside)):
+            self.line(shapely.get_coordinates(stretch), color, width_px)
 
     def dot(self, centre: np.ndarray, color: Rgba, diameter_px: float) -> None:
         self._draw.circle(self._fine(centre).tolist(), diameter_px * self._samples / 2, _ink(color))

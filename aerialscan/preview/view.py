@@ -57,7 +57,8 @@ def _axes_m(ground: Ground, extent: np.ndarray) -> np.ndarray:
     crs = parsed_crs(ground.crs)
     step = 1e-5 if crs and crs.is_geographic else 1
     with np.errstate(invalid="ignore"):
-        return ground.step_m(*(extent[:2] + extent[2:]) / 2, [step, 0], [0, step]) / step
+        x, y = (extent[:2] + extent[2:]) / 2
+        return ground.step_m(x, y, [step, 0], [0, step]) / step
 
 
 def _unit_m(ground: Ground, extent: np.ndarray) -> np.ndarray:

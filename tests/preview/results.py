@@ -1,5 +1,7 @@
 """Results made by hand, and what a picture of them shows. The tests of QGIS styles use them too."""
 
+from functools import cache
+
 import numpy as np
 import pyproj
 import shapely
@@ -44,10 +46,15 @@ def point(x, y):
     return shapely.Point(X + x, Y + y)
 
 
+@cache
+def _from_degrees(crs):
+    return pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True)
+
+
 def walked(crs, lon, lat, azimuth_deg=0, distance_m=0):
     """The map coordinates after a walk on the ellipsoid, worked out without the code under test."""
     lon, lat, _ = GEOD.fwd(lon, lat, azimuth_deg, distance_m)
-    return np.array(pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True).transform(lon, lat))
+    return np.array(_from_degrees(crs).transform(lon, lat))
 
 
 def levels(color):
