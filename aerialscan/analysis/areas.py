@@ -78,7 +78,7 @@ def pieces(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The shapes cut into pieces of few points, and the index of the shape that each came from."""
     large = shapely.get_num_coordinates(shapes) > _PIECE_POINTS
     found, owner = list(shapes[~large]), np.flatnonzero(~large).tolist()
-    for index in np.flatnonzero(large):
+    for index in np.flatnonzero(large).tolist():
         cut = _halved(shapes[index])
         found += cut
         owner += [index] * len(cut)

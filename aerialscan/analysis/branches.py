@@ -6,8 +6,10 @@ import numpy as np
 
 from aerialscan.analysis.medial import Axis
 
-SPUR_M = 8.0
+_SPUR_M = 8.0
 """A branch must reach this far beyond the street that it leaves, or half that street's width if more."""
+_SLIVER_RADIUS_M = 1.0
+"""A dead end that no car would fit in adds nothing to its branch's reach."""
 
 
 def street_paths(axis: Axis) -> list[np.ndarray]:
@@ -27,7 +29,8 @@ def _without_spurs(axis: Axis) -> np.ndarray:
     tips = np.flatnonzero(degree == 1)
     while len(tips):
         radius_m = axis.radius_m[tips]
-        tips = tips[reach_m[tips] - radius_m < np.maximum(SPUR_M, radius_m)]
+        reach_m[tips] = np.where(radius_m < _SLIVER_RADIUS_M, radius_m, reach_m[tips])
+        tips = tips[reach_m[tips] - radius_m < np.maximum(_SPUR_M, radius_m)]
         stems = neighbours[tips]
         through_m = reach_m[tips] + np.linalg.norm(axis.xy[tips] - axis.xy[stems], axis=1)
         np.maximum.at(reach_m, stems, through_m)
@@ -40,7 +43,7 @@ def _without_spurs(axis: Axis) -> np.ndarray:
     tips = np.flatnonzero(kept & (degree == 1))
     while len(tips):
         tips = longest_twig[tips]
-        tips = tips[(tips >= 0) & ~kept[tips]]
+        tips = tips[(tips >= 0) & ~kept[tips] & (axis.radius_m[tips] >= _SLIVER_RADIUS_M)]
         kept[tips] = True
     return kept
 

@@ -5,13 +5,9 @@ import shapely
 
 _BAY_WIDTH_M = 2.5
 _PARALLEL_BAY_M = 5.8
-_SPACE_WITH_AISLE_M2 = 25.0
-_SPACES_PER_M = {  # by depth in metres, and blended in between
-    3.0: 1 / _PARALLEL_BAY_M,  # nose to tail
-    4.0: 1 / _BAY_WIDTH_M,  # one row, side by side
-    12.0: 1 / _BAY_WIDTH_M,  # the same with its aisle
-    15.0: 2 / _BAY_WIDTH_M,  # a row on each side of an aisle
-}
+_SPACE_WITH_AISLE_M2 = 27.0
+_ROW_DEPTH_M = (3.0, 4.0)
+"""Cars stand nose to tail up to the first depth, and side by side from the second."""
 _RAGGED_M = 0.7
 _WIDTH_FOR_KERBS_M = (5.0, 7.0)
 """A lane of 3 m must stay free beside one row of parked cars, or between two."""
@@ -23,9 +19,8 @@ def lot_capacity(lots: np.ndarray) -> np.ndarray:
     quarter_m = shapely.length(shapely.simplify(lots, _RAGGED_M)) / 4
     length_m = np.maximum(quarter_m + np.sqrt((quarter_m**2 - area_m2).clip(0)), np.sqrt(area_m2))
     depth_m = area_m2 / np.maximum(length_m, 1e-9)
-    in_rows = length_m * np.interp(depth_m, list(_SPACES_PER_M), list(_SPACES_PER_M.values()))
-    deep = depth_m > max(_SPACES_PER_M)
-    return np.maximum(in_rows, deep * area_m2 / _SPACE_WITH_AISLE_M2).round().clip(1)
+    in_one_row = length_m * np.interp(depth_m, _ROW_DEPTH_M, (1 / _PARALLEL_BAY_M, 1 / _BAY_WIDTH_M))
+    return np.maximum(in_one_row, area_m2 / _SPACE_WITH_AISLE_M2).round().clip(1)
 
 
 def kerb_capacity(kerb_m: np.ndarray, width_m: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ def _without_islands(streets: np.ndarray) -> np.ndarray:
 
 
 def _length_m(xy: np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(np.linalg.norm(np.diff(xy, axis=0), axis=1)))
+    return np.concatenate([[0], np.hypot(*(xy[1:] - xy[:-1]).T).cumsum()])
 
 
 def _with_merged_junctions(axis: Axis, paths: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:

@@ -40,10 +40,9 @@ def _true_unit_m(result: Result) -> float | None:
     crs = parsed_crs(ground.crs)
     if crs is None or not crs.is_projected:
         return None
-    unit_m, centre = crs.axis_info[0].unit_conversion_factor, result.plane.to_map(result.extent.centroid)
-    scale = (
-        np.linalg.norm(ground.step_m(*shapely.get_coordinates(centre)[0], [1, 0], [0, 1]), axis=1) / unit_m
-    )
+    unit_m = crs.axis_info[0].unit_conversion_factor
+    x, y = shapely.get_coordinates(result.plane.to_map(result.extent.centroid))[0]
+    scale = np.linalg.norm(ground.step_m(x, y, [1, 0], [0, 1]), axis=1) / unit_m
     return unit_m if np.abs(scale - 1).max() < _TRUE_TO_SCALE else None
 
 

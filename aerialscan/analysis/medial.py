@@ -12,7 +12,7 @@ from scipy.spatial import Delaunay, cKDTree
 
 from aerialscan.analysis.outlines import Stations, cross, left_of, rings_of, unit
 
-_STEP_M = 1.25
+_STEP_M = 1.5
 _TILE_M = 700.0
 _LARGEST_RADIUS_M = 50.0
 _JITTER_M = 0.005

@@ -40,4 +40,6 @@ def with_short_edges(shapes: np.ndarray, ground: Ground) -> np.ndarray:
     if crs is None or ground.flat_unit_m:
         return shapes
     unit_m = crs.axis_info[0].unit_conversion_factor * (_EARTH_RADIUS_M if crs.is_geographic else 1)
-    return shapely.segmentize(shapes, _LONGEST_EDGE_M / unit_m)
+    shapes, long = shapes.copy(), shapely.length(shapes) > 2 * _LONGEST_EDGE_M / unit_m
+    shapes[long] = shapely.segmentize(shapes[long], _LONGEST_EDGE_M / unit_m)
+    return shapes

@@ -22,7 +22,8 @@ from aerialscan.vectors import layer_names, read_polygons
 
 log = logging.getLogger(__name__)
 
-_NUMBER = re.compile(r"\+?\d+([.,]\d+)?")
+_NUMBER = re.compile(r"\+?\d+([.,]\d+)?([eE][+-]?\d\d?)?")
+_BLANK = ("", "na", "n/a", "#n/a", "nan", "null")
 _GROUPED_OR_DECIMAL = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
 _WHOLE_TYPES = {"int16": "Int64", "int32": "Int64", "int64": "Int64", "bool": "boolean"}
 
@@ -49,7 +50,7 @@ class Supplied:
         if pandas.api.types.is_number(value) and 0 <= float(value) < np.inf:  # type: ignore[arg-type]
             return float(value)  # type: ignore[arg-type]
         text = "" if pandas.isna(value) is True else re.sub(r"\s", "", str(value))
-        if not text:
+        if text.lower() in _BLANK:
             return np.nan
         where = f"{self.path}: {field} is {str(value)!r} in feature {row}"
         if _GROUPED_OR_DECIMAL.fullmatch(text):
@@ -64,7 +65,7 @@ def read_supplied(path: Path, results: list[Result]) -> Supplied:
     result = results[0]
     with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", RuntimeWarning)
-        frame = read_polygons(path)
+        frame = _read(path)
         fields = _own_fields(path, frame)
     for remark in dict.fromkeys(str(remark.message) for remark in remarks):
         log.warning("%s: %s", path, remark)
@@ -89,6 +90,15 @@ def beside(own: pandas.DataFrame, ours: Collection[str], prefix: str) -> pandas.
         taken.add(name.lower())
         names.append(name)
     return own.set_axis(names, axis=1)
+
+
+def _read(path: Path) -> GeoDataFrame:
+    if path.suffix.lower() == ".csv" and not layer_names(path):
+        raise DataError(
+            f"{path} has no geometry: its first line must name the columns, "
+            "with the polygons in one named WKT, and it must be saved as UTF-8"
+        )
+    return read_polygons(path)
 
 
 def _own_fields(path: Path, frame: GeoDataFrame) -> pandas.DataFrame:

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -7,9 +8,14 @@ from aerialscan.cli import main
 from tests.analysis import drawn
 
 
+@pytest.fixture(scope="session")
+def drawn_town(tmp_path_factory):
+    return drawn.result(tmp_path_factory.mktemp("drawn") / "town.gpkg", drawn.town(), drawn.town_cars())
+
+
 @pytest.fixture
-def town(tmp_path):
-    return drawn.result(tmp_path / "town.gpkg", drawn.town(), drawn.town_cars())
+def town(drawn_town, tmp_path):
+    return shutil.copy(drawn_town, tmp_path / "town.gpkg")
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ import numpy as np
 import pyogrio
 import shapely
 
+from aerialscan.imagery.ground import reproject
+
 METRES = "+proj=stere +lat_0=42.37 +lon_0=-71.11 +datum=WGS84"
 UTM = "EPSG:32619"
 PIXEL_M = 0.15
@@ -18,7 +20,7 @@ PAINTS = {
     "black": (np.nan, 0.1, 0.15),
 }
 GROUND = shapely.box(0, 0, 200, 160)
-LOT = shapely.box(120, 100, 170, 116)
+LOT = shapely.box(120, 100, 170, 121.6)
 """Two rows of twenty bays, with an aisle between them."""
 BAYS = [(121.25 + 2.5 * bay, y) for y in (102.5, 113.5) for bay in range(20)]
 
@@ -27,7 +29,7 @@ def frame(shapes, crs=UTM, **fields):
     """Without a CRS, coordinates are pixels."""
     if crs is None:
         return geopandas.GeoDataFrame(fields, geometry=shapely.transform(shapes, lambda xy: xy / PIXEL_M))
-    return geopandas.GeoDataFrame(fields, geometry=list(shapes), crs=METRES).to_crs(crs)
+    return geopandas.GeoDataFrame(fields, geometry=reproject(np.array(shapes, object), METRES, crs), crs=crs)
 
 
 def save(path, layer, features):
@@ -42,10 +44,8 @@ def read(path, layer):
 
 
 def car(x, y, color="white", orientation=0.0, front_score=0.99):
-    hue, saturation, value = PAINTS[color]
-    return dict(
-        x=x, y=y, color=color, orientation=orientation, front_score=front_score, hue=hue, saturation=saturation, value=value
-    )  # fmt: skip
+    paint = dict(zip(("hue", "saturation", "value"), PAINTS[color], strict=True))
+    return {"x": x, "y": y, "color": color, "orientation": orientation, "front_score": front_score, **paint}
 
 
 def town():
@@ -81,3 +81,15 @@ def result(path: Path, surfaces=None, cars=None, crs=UTM, ground=GROUND):
         grounds = [ground[name] if isinstance(ground, dict) else ground for name in layers]
         save(path, "coverage", frame(grounds, crs, layer=layers, pixel_m=PIXEL_M))
     return path
+
+
+COLORS = np.random.default_rng(0).choice(list(PAINTS), len(BAYS))
+PARKED = [car(*xy, str(color)) for xy, color in zip(BAYS, COLORS, strict=True)]
+
+
+def moved(cars, east_m, north_m):
+    rng = np.random.default_rng(1)
+    return [
+        c | {"x": c["x"] + east_m + rng.normal(0, 0.1), "y": c["y"] + north_m + rng.normal(0, 0.1)}
+        for c in cars
+    ]

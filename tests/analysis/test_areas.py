@@ -29,7 +29,7 @@ def test_dissolving_closes_hairlines_and_keeps_real_gaps():
 
 @pytest.mark.parametrize(
     ("length_m", "depth_m", "spaces"),
-    [(5, 2.5, 1), (58, 2.2, 10), (50, 5, 20), (50, 11, 20), (50, 16, 40), (100, 50, 200)],
+    [(5, 2.5, 1), (58, 2.2, 10), (50, 5, 20), (50, 10.5, 20), (108, 50, 200)],
 )
 def test_capacity_follows_the_layout(length_m, depth_m, spaces):
     lot = shapely.affinity.rotate(box(0, 0, length_m, depth_m), 25)

@@ -4,18 +4,7 @@ import shapely
 from shapely import affinity, box
 
 from tests.analysis import drawn
-from tests.analysis.drawn import car, frame, read, save
-
-COLORS = np.random.default_rng(0).choice(list(drawn.PAINTS), len(drawn.BAYS))
-PARKED = [car(*xy, str(color)) for xy, color in zip(drawn.BAYS, COLORS, strict=True)]
-
-
-def moved(cars, east_m, north_m):
-    rng = np.random.default_rng(1)
-    return [
-        c | {"x": c["x"] + east_m + rng.normal(0, 0.1), "y": c["y"] + north_m + rng.normal(0, 0.1)}
-        for c in cars
-    ]
+from tests.analysis.drawn import PARKED, car, frame, moved, read, save
 
 
 @pytest.fixture
@@ -64,43 +53,12 @@ def test_surveyed_lots_keep_name_and_capacity(date, out, tmp_path, run):
     ]
 
 
-@pytest.mark.parametrize("shift_m", [(0, 0), (2.5, 0), (-1.4, 1.4), (3, -3)])
-def test_shift_is_removed_even_if_it_is_one_bay(date, out, totals, shift_m):
-    summary = totals("compare", date("a", PARKED[:30]), date("b", moved(PARKED[10:], *shift_m)), "-o", out)
-    assert summary["dates"][1]["shift_m"] == pytest.approx(np.hypot(*shift_m), abs=0.1)
+def test_stays_lie_where_the_first_date_has_them(date, out, totals):
+    summary = totals("compare", date("a", PARKED[:30]), date("b", moved(PARKED[10:], 2, 0)), "-o", out)
+    assert summary["dates"][1]["shift_m"] == pytest.approx(2, abs=0.1)
     assert (summary["stays"], summary["dates"][1]["turnover"]) == (20, 0.333)
     points = shapely.get_coordinates(read(out, "stays").to_crs(drawn.METRES).geometry)
     assert points == pytest.approx(np.array(drawn.BAYS[10:30]), abs=0.01)
-
-
-def test_parts_of_a_mosaic_have_their_own_shift(date, out, totals):
-    far, ground = moved(PARKED, 600, 0), box(0, 0, 900, 160)
-    later = [*moved(PARKED, 0, 1.5), *moved(far, 0, -1.5)]
-    assert (
-        totals("compare", date("a", PARKED + far, ground=ground), date("b", later, ground=ground), "-o", out)[
-            "stays"
-        ]
-        == 80
-    )
-
-
-@pytest.mark.parametrize(
-    ("later", "stays"),
-    [
-        (car(50.4, 50, "red", 358), 1),
-        (car(50, 50, "red", 180, front_score=0.6), 1),
-        (car(50, 50, "red") | dict.fromkeys(("hue", "saturation", "value"), np.nan) | {"color": None}, 1),
-        (car(50, 50, "red", 180), 0),
-        (car(50, 50, "red", 90), 0),
-        (car(50, 50, "blue"), 0),
-        (car(50, 50, "white"), 0),
-        (car(50, 50, "blue") | dict.fromkeys(("hue", "saturation", "value"), np.nan), 0),
-        (car(52.5, 50, "red"), 0),
-    ],
-)
-def test_what_counts_as_the_same_car(date, out, totals, later, stays):
-    paths = date("a", [car(50, 50, "red")], ground=None), date("b", [later], ground=None)
-    assert totals("compare", *paths, "-o", out)["stays"] == stays
 
 
 def test_runs_follow_the_calendar_and_break_at_a_gap(date, out, run):

@@ -14,7 +14,7 @@ FEET, MERCATOR, DEGREES = "EPSG:2249", "EPSG:3857", "EPSG:4326"
 def assert_is_town(path):
     lots, streets = read(path, "parking"), read(path, "streets").sort_values("width_m")
     assert lots[["cars", "capacity", "occupancy"]].to_numpy().tolist() == [[30, 40, 0.75]]
-    assert lots["area_m2"][0] == pytest.approx(800, abs=0.5)
+    assert lots["area_m2"][0] == pytest.approx(1080, abs=0.5)
     assert streets["width_m"].tolist() == pytest.approx([6, 6, 8, 8], abs=0.05)
     assert streets["length_m"].tolist() == pytest.approx([80, 80, 100, 100], abs=0.3)
     assert (streets["sidewalk_left_m"] + streets["sidewalk_right_m"]).tolist() == pytest.approx(
@@ -58,7 +58,7 @@ def test_layers_edited_in_qgis_give_the_same_answers(tmp_path, run):
 def test_without_crs_or_coverage_areas_give_the_pixel_size(tmp_path, totals, run):
     path = save(tmp_path / "pixels.gpkg", "surfaces", frame([drawn.LOT], None, **{"class": ["parking"]}))
     assert "--gsd" in run("measure", path, status=1).stderr
-    save(path, "surfaces", read(path, "surfaces").assign(area_m2=800.0))
+    save(path, "surfaces", read(path, "surfaces").assign(area_m2=1080.0))
     assert totals("measure", path)["parking"] == {"lots": 1, "cars": None, "capacity": 40, "occupancy": None}
 
 
@@ -78,7 +78,9 @@ def test_estimate_is_never_below_the_cars_seen(tmp_path, totals):
 
 def test_surveyed_lots_replace_ours(town, tmp_path, run):
     shapes = [box(120, 100, 170, 108), box(120, 108, 170, 113.9), box(10, 76, 70, 79)]
-    lots = frame(shapes, DEGREES, name=["a'b", "007", "kerb"], Capacity=[16, None, 0], CARS=["x", "y", "z"])
+    lots = frame(
+        shapes, DEGREES, name=["a'b", "007", "kerb"], Capacity=["1.6E+01", "n/a", "0"], CARS=["x", "y", "z"]
+    )
     run("measure", town, "--lots", save(tmp_path / "lots.geojson", "lots", lots))
     found = read(town, "parking")
     assert found["name"].tolist() == ["a'b", "007", "kerb"]

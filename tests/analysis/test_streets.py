@@ -80,13 +80,15 @@ def test_roundabout_joins_its_arms():
     assert widths(streets) == pytest.approx([7] * 8, abs=0.3)
 
 
-def test_ragged_kerbs_driveways_and_refuges_leave_no_spurs():
+def test_ragged_kerbs_driveways_slivers_and_refuges_leave_no_spurs():
     rng = np.random.default_rng(0)
     outline = shapely.segmentize(street(8, (0, 0), (200, 0)), 1.5)
     ragged = shapely.Polygon(
         shapely.get_coordinates(outline)[:-1] + rng.normal(0, 0.15, (len(outline.exterior.coords) - 1, 2))
     )
-    streets = streets_of(ragged - box(100, -1, 105, 1), box(30, 0, 33, 10), box(150, -9, 156, 0))
+    streets = streets_of(
+        ragged - box(100, -1, 105, 1), box(30, 0, 33, 10), box(150, -9, 156, 0), box(70, 0, 71, 40)
+    )
     assert widths(streets) == pytest.approx([8], abs=0.2)
 
 

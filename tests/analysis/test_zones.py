@@ -26,7 +26,7 @@ def test_totals_in_any_format_and_crs(zones_of, name, crs):
     assert zones["scanned"].tolist() == [1, 0.5, 0]
     assert zones["cars"][:2].tolist() == [4, 31]
     areas = zones[["street_m2", "sidewalk_m2", "parking_m2", "building_m2"]]
-    assert areas[:2].to_numpy().ravel() == pytest.approx([1256, 485, 0, 600, 1256, 485, 800, 200], abs=0.5)
+    assert areas[:2].to_numpy().ravel() == pytest.approx([1256, 485, 0, 600, 1256, 485, 1080, 200], abs=0.5)
     assert zones.loc[2, ["cars", *areas]].isna().all()
 
 
@@ -99,3 +99,9 @@ def test_zones_that_miss_the_scan_are_refused(town, tmp_path, run):
         in run("measure", town, "--zones", save(tmp_path / "z.gpkg", "z", wrong), status=1).stderr
     )
     assert "parking" not in pyogrio.list_layers(town)
+
+
+def test_csv_with_a_title_above_its_header_is_refused(town, tmp_path, run):
+    path = tmp_path / "zones.csv"
+    path.write_text(f'Districts,2024\nWKT,code\n"{frame([WEST]).geometry[0].wkt}",7\n')
+    assert "first line must name the columns" in run("measure", town, "--zones", path, status=1).stderr
