@@ -25,7 +25,9 @@ def read_layer(path: Path, layer: str) -> geopandas.GeoDataFrame:
     """A layer's features that have a geometry, in two dimensions and repaired."""
     try:
         frame = pyogrio.read_dataframe(path, layer=layer, force_2d=True, on_invalid="fix")
-    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is not in UTF-8: save it again with that encoding") from None
+    except (DataSourceError, DataLayerError) as error:
         raise DataError(f"{path} cannot be read ({error}): save it again as a GeoPackage") from None
     frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)].reset_index(drop=True)
     if frame.crs and frame.crs.is_geographic and len(frame) and abs(frame.total_bounds[[1, 3]]).max() > 100:
@@ -33,7 +35,9 @@ def read_layer(path: Path, layer: str) -> geopandas.GeoDataFrame:
             f"{path} is taken to be in degrees, but its coordinates are not: "
             "assign its real CRS and save it as a GeoPackage"
         )
-    return frame.set_geometry(frame.geometry.make_valid(method="structure", keep_collapsed=False))
+    broken = frame.geometry[~frame.is_valid]
+    frame.loc[broken.index, frame.geometry.name] = broken.make_valid(method="structure", keep_collapsed=False)
+    return frame
 
 
 def read_polygons(path: Path) -> geopandas.GeoDataFrame:
