@@ -49,6 +49,7 @@ def gdal_reason(error: BaseException, source: Source) -> str:
 class _Idle:
     source: Source
     dataset: DatasetReader
+    thread: int = 0
 
 
 class Datasets:
@@ -69,7 +70,9 @@ class Datasets:
             self._changed.wait_for(lambda: source not in self._exclusive)
             if exclusive:
                 self._exclusive.add(source)
-            idle = next((idle for idle in reversed(self._idle) if idle.source == source), None)
+            # A thread's own dataset still has the blocks along the edge of its last read.
+            same = [idle for idle in self._idle if idle.source == source]
+            idle = max(reversed(same), key=lambda idle: idle.thread == threading.get_ident(), default=None)
             if idle:
                 self._idle.remove(idle)
         try:
@@ -82,6 +85,7 @@ class Datasets:
             with self._changed:
                 self._exclusive.discard(source)
                 if idle:
+                    idle.thread = threading.get_ident()
                     self._idle.append(idle)
                 if len(self._idle) > _MOST_IDLE:
                     self._idle.pop(0).dataset.close()

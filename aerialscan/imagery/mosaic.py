@@ -22,6 +22,7 @@ _SAME_SIZE = 0.02
 _SCALE_STEP = 1 / 256
 """Scales are multiples of this, so window offsets are exact in floating point, and a pixel gets the
 same value whichever window it is read in."""
+_STRIP_PX = 256
 _MOST_SHEAR = math.sin(math.radians(3))
 
 
@@ -77,9 +78,18 @@ class Mosaic:
 
     def read(self, box: Box) -> Pixels:
         """Any box of `grid`, also one that reaches beyond it."""
-        sx, sy = self._scale
-        if sx == sy == 1:
+        if self._scale == [1, 1]:
             return self._compose(box)
+        # In strips, so that a window is never whole at the scene's own, finer pixel size.
+        pixels = Pixels(np.empty((box.height, box.width, 4), np.uint8))
+        for top in range(box.top, box.bottom, _STRIP_PX):
+            strip = Box(box.left, top, box.right, top + _STRIP_PX) & box
+            pixels.rgba[strip.within(box)], failures = self._scaled(strip)
+            pixels.failures |= failures
+        return pixels
+
+    def _scaled(self, box: Box) -> tuple[np.ndarray, dict[int, str]]:
+        sx, sy = self._scale
         left, top, right, bottom = box.left * sx, box.top * sy, box.right * sx, box.bottom * sy
         reach = math.ceil(2 * max(sx, sy, 1))
         outer = Box(math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)).grown(reach)
@@ -91,7 +101,7 @@ class Mosaic:
         # An axis at a time: Pillow would choose their order, and so the rounding, by the window's shape.
         image = image.resize((box.width, outer.height), method, (left, 0, right, outer.height))
         image = image.resize((box.width, box.height), method, (0, top, box.width, bottom))
-        return replace(pixels, rgba=np.asarray(image))
+        return np.asarray(image), pixels.failures
 
     def _compose(self, box: Box) -> Pixels:
         pieces, failures = [], {}

@@ -65,6 +65,11 @@ class Model:
         return _session(self.content, self.device).run(None, {"pixels": rgba[None]})[0][0]
 
 
+def release_sessions() -> None:
+    """Give back the working memory of the networks."""
+    _session.cache_clear()
+
+
 def _gives_cells(session: onnxruntime.InferenceSession, metadata: Metadata) -> bool:
     """Whether a small window gives an output of the shape that the decoder takes."""
     side = 2 * metadata.stride_px

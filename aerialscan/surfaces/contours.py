@@ -17,16 +17,20 @@ class Arcs:
     sides: np.ndarray
     """(line, 2), the smaller class first."""
 
+    def __getitem__(self, wanted: np.ndarray) -> "Arcs":
+        return Arcs(self.lines[wanted], self.sides[wanted])
+
     @staticmethod
-    def joined(pieces: list["Arcs"]) -> "Arcs":
+    def together(parts: list["Arcs"]) -> "Arcs":
+        return Arcs(np.concatenate([p.lines for p in parts]), np.concatenate([p.sides for p in parts]))
+
+    def joined(self) -> "Arcs":
         """Join what the blocks' edges had cut."""
-        lines = np.concatenate([piece.lines for piece in pieces])
-        sides = np.concatenate([piece.sides for piece in pieces])
-        whole_lines, whole_sides = [lines[:0]], [sides[:0]]
-        for pair in np.unique(sides, axis=0):
-            whole_lines.append(merged(lines[(sides == pair).all(1)]))
-            whole_sides.append(np.tile(pair, (len(whole_lines[-1]), 1)))
-        return Arcs(np.concatenate(whole_lines), np.concatenate(whole_sides))
+        parts = [Arcs(self.lines[:0], self.sides[:0])]
+        for pair in np.unique(self.sides, axis=0):
+            lines = merged(self.lines[(self.sides == pair).all(1)])
+            parts.append(Arcs(lines, np.tile(pair, (len(lines), 1))))
+        return Arcs.together(parts)
 
 
 def merged(lines: np.ndarray) -> np.ndarray:

@@ -7,21 +7,23 @@ import numpy as np
 import shapely
 
 from aerialscan.surfaces.buildings import enclosed
-from aerialscan.surfaces.classes import BACKGROUND, NO_IMAGERY
+from aerialscan.surfaces.classes import BACKGROUND, BUILDING, NO_IMAGERY
 from aerialscan.surfaces.contours import merged
 
+_CHUNK = 2000
 _SLIVER = 1e-3
 """Rounding can cut faces this small, which go whatever the smallest area is."""
 
 
 def coverage(
-    lines: np.ndarray, rings: dict[int, np.ndarray], min_area: float
+    ground: np.ndarray, rings: dict[int, np.ndarray], min_area: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Polygons and their classes, without background.
 
-    `lines` are all the borders, which may cross. `rings` are the same borders as closed lines around
-    each class; a later class lies over an earlier one, and NO_IMAGERY is what its rings leave outside.
+    `rings` are closed lines around each class. A later class lies over an earlier one, and NO_IMAGERY is
+    what its rings leave outside. `ground` has the borders of the classes before BUILDING, each once.
     """
+    lines = np.concatenate([_not_beneath(ground, rings[BUILDING]), rings[BUILDING], rings[NO_IMAGERY]])
     lines = shapely.get_parts(shapely.node(shapely.multilinestrings(lines)))
     faces = _faces(lines)
     classes = _classes(shapely.point_on_surface(faces), rings)
@@ -47,6 +49,16 @@ def coverage(
     return polygons[polygon[real]], classes[marked][mark[real]]
 
 
+def _not_beneath(lines: np.ndarray, roofs: np.ndarray) -> np.ndarray:
+    """Without the lines that a roof hides wholly."""
+    hidden = shapely.STRtree(lines).query(enclosed(roofs), "contains_properly")[1]
+    crossing = shapely.STRtree(lines).query(roofs, "intersects")[1]
+    # Within a second ring lies a courtyard.
+    beneath = np.bincount(hidden, minlength=len(lines)) % 2 == 1
+    beneath[crossing] = False
+    return lines[~beneath]
+
+
 def _faces(lines: np.ndarray) -> np.ndarray:
     return shapely.get_parts(shapely.polygonize(lines))
 
@@ -62,17 +74,22 @@ def _classes(points: np.ndarray, rings: dict[int, np.ndarray]) -> np.ndarray:
 
 def _sides(lines: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(line, 2): the face on each hand, or len(faces) for none. Faces are found by a line's first segment."""
-    rings, face = shapely.get_rings(faces, return_index=True)
-    xy, ring = shapely.get_coordinates(rings, return_index=True)
-    del rings
-    points = xy.view(complex)[:, 0]
-    middles = np.where(ring[1:] == ring[:-1], points[1:] + points[:-1], np.inf)
-    order = np.argsort(middles)
-    middles, owner = np.append(middles[order], [np.inf] * 2), np.append(face[ring[order]], [0, 0])
-    start, then = (shapely.get_coordinates(shapely.get_point(lines, k)).view(complex) for k in (0, 1))
-    wanted = start + then
-    at = np.searchsorted(middles, wanted) + (0, 1)
-    return np.where(middles[at] == wanted, owner[at], len(faces))
+    wanted = shapely.get_coordinates(shapely.get_point(lines, 0))
+    wanted = (wanted + shapely.get_coordinates(shapely.get_point(lines, 1))).view(complex)[:, 0]
+    order = np.argsort(wanted)
+    wanted = wanted[order]
+    sides = np.tile([len(faces), -1], (len(lines), 1))
+    for first in range(0, len(faces), _CHUNK):
+        rings, face = shapely.get_rings(faces[first : first + _CHUNK], return_index=True)
+        xy, ring = shapely.get_coordinates(rings, return_index=True)
+        middles = (xy[1:] + xy[:-1]).view(complex)[:, 0]
+        at = np.searchsorted(wanted, middles).clip(max=len(lines) - 1)
+        found = (wanted[at] == middles) & (ring[1:] == ring[:-1])
+        line, owner = order[at[found]], first + face[ring[1:][found]]
+        np.minimum.at(sides[:, 0], line, owner)
+        np.maximum.at(sides[:, 1], line, owner)
+    sides[sides[:, 1] <= sides[:, 0], 1] = len(faces)
+    return sides
 
 
 def _absorb_specks(

@@ -4,6 +4,8 @@ Ground and roofs are traced apart. Ground borders run on beneath the roofs, so a
 to where it is straight, and its neighbours follow without a gap.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import shapely
 from affine import Affine
@@ -17,7 +19,7 @@ from aerialscan.surfaces.faces import coverage
 from aerialscan.surfaces.scores import PROBABILITY, ScoreStore
 
 _TOLERANCE_M = 0.2
-_BLOCK_CELLS = 1024
+_BLOCK_CELLS = 768
 _BEYOND_EDGE_CELLS = 4
 """Shapes are traced this far past the edge and then cut, which ends them on it exactly."""
 
@@ -28,20 +30,43 @@ def polygons(
     """Polygons within `scanned`, and their classes."""
     if not store.written or scanned.is_empty:
         return np.array([], object), np.array([], int)
-    traced = [_trace_block(store, block) for block in store.blocks(_BLOCK_CELLS, _BEYOND_EDGE_CELLS)]
-    ground, roofs = (Arcs.joined(list(pieces)) for pieces in zip(*traced, strict=True))
-    del traced
     min_area = min_area_m2 / cell_m**2
-    ground = Arcs(
-        shapely.simplify(ground.lines, _TOLERANCE_M / cell_m, preserve_topology=False), ground.sides
-    )
+
+    def finished(ground: Arcs, roofs: Arcs) -> tuple[Arcs, np.ndarray]:
+        # These specks would be absorbed anyway, at far greater cost.
+        ground, roofs = (arcs[~_is_speck(arcs.lines, min_area / 2)] for arcs in (ground, roofs))
+        lines = shapely.simplify(ground.lines, _TOLERANCE_M / cell_m, preserve_topology=False)
+        return Arcs(lines, ground.sides), squared(roofs.lines, cell_m)
+
+    grounds, roofs = zip(*(finished(*whole) for whole in _whole_arcs(store)), strict=True)
+    ground = Arcs.together(list(grounds))
     rings = {
         value: merged(ground.lines[(ground.sides == value).any(1)]) for value in (STREET, SIDEWALK, PARKING)
     }
-    rings[BUILDING] = squared(roofs.lines[shapely.area(enclosed(roofs.lines)) >= min_area / 2], cell_m)
+    rings[BUILDING] = np.concatenate(roofs)
     rings[NO_IMAGERY] = shapely.get_rings(shapely.get_parts(scanned))
-    del roofs
-    return coverage(np.concatenate([ground.lines, rings[BUILDING], rings[NO_IMAGERY]]), rings, min_area)
+    return coverage(ground.lines, rings, min_area)
+
+
+def _whole_arcs(store: ScoreStore) -> Iterator[list[Arcs]]:
+    """The ground's and the roofs' arcs of each block, and last those that cross from block to block."""
+    cut: tuple[list[Arcs], list[Arcs]] = [], []
+    for block in store.blocks(_BLOCK_CELLS, _BEYOND_EDGE_CELLS):
+        low, high = np.array([(block.left, block.top), (block.right, block.bottom)]) + 0.5
+        whole = []
+        for arcs, waiting in zip(_trace_block(store, block), cut, strict=True):
+            bounds = shapely.bounds(arcs.lines)
+            inside = ((bounds[:, :2] > low) & (bounds[:, 2:] < high)).all(1)
+            whole.append(arcs[inside])
+            waiting.append(arcs[~inside])
+        yield whole
+    yield [Arcs.together(waiting).joined() for waiting in cut]
+
+
+def _is_speck(lines: np.ndarray, area: float) -> np.ndarray:
+    speck = shapely.is_closed(lines)
+    speck[speck] = shapely.area(enclosed(lines[speck])) < area
+    return speck
 
 
 def _trace_block(store: ScoreStore, block: Box) -> tuple[Arcs, Arcs]:

@@ -10,13 +10,16 @@ from affine import Affine
 
 from aerialscan.imagery.grid import Box, Grid, transformed
 from aerialscan.imagery.mosaic import Mosaic, Pixels
-from aerialscan.inference.model import Model
+from aerialscan.inference.model import Model, release_sessions
 from aerialscan.inference.scan import Features
 from aerialscan.inference.windows import Window
 from aerialscan.surfaces.classes import CLASSES, MIN_AREA_M2
 from aerialscan.surfaces.polygons import mean_probability, polygons
 from aerialscan.surfaces.rasters import Segmented
 from aerialscan.surfaces.scores import ScoreStore, to_scores
+
+_MANY_CELLS = 1 << 20
+"""From here on the polygons need the network's memory, and loading it again is no cost beside them."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class _Surfaces:
     def finish(self, scanned: shapely.Geometry) -> Features:
         task, cells = self._task, self._cells
         scanned = transformed(scanned, Affine.scale(1 / self._cell_px))
+        if cells.width * cells.height > _MANY_CELLS:
+            release_sessions()
         with closing(self._store) as store:
             shapes, classes = polygons(store, scanned, _side_m(cells), task.min_area_m2)
             score = mean_probability(store, shapes, classes)

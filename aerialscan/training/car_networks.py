@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from aerialscan.cars.anchors import FIELDS
-from aerialscan.training.layers import Network, Residual, conv, doubled
+from aerialscan.training.layers import Network, Residual, Stem, conv, doubled
 
 _RARE = -5.0
 """The existence logit to start from, since nearly all anchors are empty."""
@@ -19,7 +19,7 @@ class Strided(Network):
     def __init__(self) -> None:
         super().__init__()
         self.fine = nn.Sequential(
-            conv(3, 32, 6, 4), conv(32, 32), conv(32, 64, stride=2), Residual(64, 64, inner=32)
+            Stem(32, 4), conv(32, 32), conv(32, 64, stride=2), Residual(64, 64, inner=32)
         )
         self.coarse = nn.Sequential(conv(64, 96, stride=2), Residual(96, 96, inner=64), conv(96, 64, 1))
         self.head = nn.Sequential(conv(64, 32), nn.Conv2d(32, len(FIELDS), 1))

@@ -21,11 +21,11 @@ from torch import nn
 from aerialscan.errors import ModelError
 from aerialscan.inference.metadata import Metadata
 from aerialscan.output.files import replacing
-from aerialscan.training.layers import PIXEL_MEAN, PIXEL_SPREAD, Network
+from aerialscan.training.layers import PIXEL_MEAN, PIXEL_SPREAD, Network, Stem, standardised
 from aerialscan.training.recipe import Recipe
 
 _STANDARD = "standard"
-"""The exported network's own input: standardised pixels, channels first."""
+"""The exported network's own input: standardised pixels, in blocks, channels first."""
 
 
 def save_weights(network: Network, recipe: Recipe, model: Path) -> None:
@@ -48,37 +48,53 @@ def read_weights(model: Path) -> tuple[Recipe, dict[str, torch.Tensor]]:
 
 
 def export(
-    network: Network, metadata: Metadata, path: Path, calibration: Iterable[np.ndarray] | None
+    network: Network, metadata: Metadata, path: Path, calibration: Iterable[torch.Tensor] | None
 ) -> None:
     """With `calibration`, batches of RGB crops, the model computes in 8 bits."""
-    model = _traced(network)
+    block_px = 2 if any(isinstance(module, Stem) for module in network.modules()) else 1
+    model = _traced(network, block_px)
     if calibration is not None:
-        model = _quantized(model, calibration)
-    _take_pixels(model)
+        model = _quantized(model, _Crops(calibration, block_px))
+    _take_pixels(model, block_px)
     helper.set_model_props(model, metadata.to_properties())
     onnx.checker.check_model(model)
     with replacing(path) as unfinished:
         onnx.save(model, unfinished)
 
 
-def _traced(network: Network) -> onnx.ModelProto:
+def _in_blocks(planes: torch.Tensor, block_px: int) -> torch.Tensor:
+    """From (n, 3, h, w) to a channel for each (row, column, channel of four) within a block of pixels.
+
+    The fourth, unused channel lets scans pass their buffers as they are, and suits the 8-bit kernels.
+    """
+    planes = nn.functional.pad(planes, (0, 0, 0, 0, 0, 1))
+    return (
+        planes.unflatten(3, (-1, block_px))
+        .unflatten(2, (-1, block_px))
+        .permute(0, 3, 5, 1, 2, 4)
+        .flatten(1, 3)
+    )
+
+
+def _traced(network: Network, block_px: int) -> onnx.ModelProto:
     network = copy.deepcopy(network).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     for block in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
         if len(block) > 1 and isinstance(block[1], nn.BatchNorm2d):
             transposed = isinstance(block[0], nn.ConvTranspose2d)
             block[0], block[1] = nn.utils.fuse_conv_bn_eval(block[0], block[1], transposed), nn.Identity()  # type: ignore[type-var]
-    # A fourth, unused channel lets scans pass their buffers as they are, and suits the 8-bit kernels.
     stem = next(module for module in network.modules() if isinstance(module, nn.Conv2d))
-    stem.weight, stem.in_channels = nn.Parameter(nn.functional.pad(stem.weight, (0, 0, 0, 0, 0, 1))), 4
+    stem.weight = nn.Parameter(_in_blocks(stem.weight, block_px))
+    for name in ("stride", "padding"):
+        setattr(stem, name, tuple(px // block_px for px in getattr(stem, name)))
 
-    stride = network.stride_px
+    stride = network.stride_px // block_px
     shape = {axis: stride * torch.export.Dim(name, min=2) for axis, name in ((2, "rows"), (3, "columns"))}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             network,
-            (torch.zeros(1, 4, 4 * stride, 6 * stride),),
+            (torch.zeros(1, stem.weight.shape[1], 4 * stride, 6 * stride),),
             input_names=[_STANDARD],
             output_names=["output"],
             dynamic_shapes=(shape,),
@@ -96,17 +112,14 @@ def _traced(network: Network) -> onnx.ModelProto:
 
 
 class _Crops(quantization.CalibrationDataReader):
-    def __init__(self, batches: Iterable[np.ndarray]) -> None:
-        self._crops = (crop for batch in batches for crop in batch)
+    def __init__(self, batches: Iterable[torch.Tensor], block_px: int) -> None:
+        self._crops = (crop for batch in batches for crop in _in_blocks(standardised(batch), block_px))
 
     def get_next(self) -> dict[str, np.ndarray] | None:
-        if (crop := next(self._crops, None)) is None:
-            return None
-        standard = (np.dstack([crop, crop[..., :1]]).astype(np.float32) - PIXEL_MEAN) / PIXEL_SPREAD
-        return {_STANDARD: standard.transpose(2, 0, 1)[None]}
+        return next(({_STANDARD: crop[None].numpy()} for crop in self._crops), None)
 
 
-def _quantized(model: onnx.ModelProto, calibration: Iterable[np.ndarray]) -> onnx.ModelProto:
+def _quantized(model: onnx.ModelProto, crops: _Crops) -> onnx.ModelProto:
     pixels = {"scale": np.array(1 / PIXEL_SPREAD, np.float32), "zero_point": np.array(PIXEL_MEAN, np.uint8)}
     logging.disable(logging.WARNING)  # it advises a pre-processing that the exporter has done
     try:
@@ -116,7 +129,7 @@ def _quantized(model: onnx.ModelProto, calibration: Iterable[np.ndarray]) -> onn
             quantization.quantize_static(
                 path,
                 path,
-                _Crops(calibration),
+                crops,
                 op_types_to_quantize=["Conv", "Relu", "Add", "Resize", "MaxPool"],
                 per_channel=True,
                 # Seven-bit weights cannot overflow on processors without VNNI, so all of them agree.
@@ -129,25 +142,39 @@ def _quantized(model: onnx.ModelProto, calibration: Iterable[np.ndarray]) -> onn
         logging.disable(logging.NOTSET)
 
 
-def _take_pixels(model: onnx.ModelProto) -> None:
-    """Let the model take (1, height, width, 4) uint8 pixels, and standardise them itself."""
+def _take_pixels(model: onnx.ModelProto, block_px: int) -> None:
+    """Let the model take (1, height, width, 4) uint8 pixels, and arrange and standardise them itself."""
     graph = model.graph
     graph.input[0].CopyFrom(
         helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, "height", "width", 4])
     )
     del graph.value_info[:]
+    steps: list[tuple[str, np.ndarray | None, dict]] = []
+    if block_px == 2:
+        steps += [
+            ("Reshape", np.array([0, 0, -1, 8]), {}),
+            ("Reshape", np.array([-1, 2, 0, 8]), {}),
+            ("Transpose", None, {"perm": [0, 2, 1, 3]}),
+            ("Reshape", np.array([0, 0, 16]), {}),
+            ("Unsqueeze", np.array([0]), {}),
+        ]
+    steps.append(("Transpose", None, {"perm": [0, 3, 1, 2]}))
     quantize = next(
         (n for n in graph.node if n.op_type == "QuantizeLinear" and n.input[0] == _STANDARD), None
     )
+    result = quantize.output[0] if quantize else _STANDARD
     if quantize:  # its result is the pixels themselves
-        quantize.CopyFrom(helper.make_node("Transpose", ["pixels"], quantize.output, perm=[0, 3, 1, 2]))
-        return
-    for name, value in (("pixel_mean", PIXEL_MEAN), ("pixel_spread", PIXEL_SPREAD)):
-        graph.initializer.append(numpy_helper.from_array(np.array(value, np.float32), name))
-    for node in (
-        helper.make_node("Div", ["centred", "pixel_spread"], [_STANDARD]),
-        helper.make_node("Sub", ["floats", "pixel_mean"], ["centred"]),
-        helper.make_node("Cast", ["planes"], ["floats"], to=TensorProto.FLOAT),
-        helper.make_node("Transpose", ["pixels"], ["planes"], perm=[0, 3, 1, 2]),
-    ):
-        graph.node.insert(0, node)
+        graph.node.remove(quantize)
+    else:
+        steps += [
+            ("Cast", None, {"to": TensorProto.FLOAT}),
+            ("Sub", np.array(PIXEL_MEAN, np.float32), {}),
+            ("Div", np.array(PIXEL_SPREAD, np.float32), {}),
+        ]
+    names = ["pixels", *(f"pixels_{index}" for index in range(1, len(steps))), result]
+    for index, (operator, constant, attributes) in enumerate(steps):
+        inputs = [names[index]]
+        if constant is not None:
+            inputs.append(f"{names[index]}_{operator}")
+            graph.initializer.append(numpy_helper.from_array(constant, inputs[1]))
+        graph.node.insert(index, helper.make_node(operator, inputs, [names[index + 1]], **attributes))

@@ -30,10 +30,23 @@ class Network(nn.Module):
 def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, relu: bool = True) -> nn.Sequential:
     """A padded convolution with batch norm, which the export folds into it."""
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, (size - stride + 1) // 2, bias=False),
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True) if relu else nn.Identity(),
     )
+
+
+class Stem(nn.Sequential):
+    """A first 6×6 convolution whose taps lie on whole blocks of 2×2 pixels.
+
+    The export turns it into a 3×3 one over those blocks, with a quarter of the taps and four times the
+    channels. In 8 bits that takes as little as half the time, and a quarter of the memory.
+    """
+
+    def __init__(self, outputs: int, stride: int) -> None:
+        super().__init__(
+            nn.Conv2d(3, outputs, 6, stride, 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+        )
 
 
 class Residual(nn.Module):

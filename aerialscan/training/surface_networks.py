@@ -7,7 +7,7 @@ from torch import nn
 
 from aerialscan.errors import ModelError
 from aerialscan.surfaces.classes import CLASSES
-from aerialscan.training.layers import Network, Residual, conv, doubled
+from aerialscan.training.layers import Network, Residual, Stem, conv, doubled
 
 _BACKBONE = "timm/resnet18.a1_in1k"
 
@@ -25,12 +25,11 @@ class Slim(Network):
         super().__init__()
         self.encoder = nn.ModuleList(
             [
-                nn.Sequential(conv(3, 64, 7, 2), nn.MaxPool2d(3, 2, 1), Residual(64, 64)),
+                nn.Sequential(Stem(64, 2), nn.MaxPool2d(3, 2, 1), Residual(64, 64)),
                 Residual(64, 128, 2),
                 Residual(128, 256, 2),
             ]
         )
-        self.get_submodule("encoder.0.0.0").padding = (3, 3)  # type: ignore[assignment]
         # Edges and textures are alike in all photographs, and learning them would cost a third of each step.
         self.encoder[0].requires_grad_(False)
         self.skips = nn.ModuleList([conv(64, 32, 1), conv(128, 64, 1), conv(256, 128, 1)])
@@ -63,6 +62,7 @@ class Slim(Network):
             raise ModelError(
                 f"{_BACKBONE} cannot be fetched from huggingface.co ({error}): go online, or use --from"
             ) from None
+        weights["conv1.weight"] = _narrowed(weights["conv1.weight"])
         pairs = {"0.0": ("conv1", "bn1")}
         for ours, theirs in (("0.2", "layer1.0"), ("1", "layer2.0"), ("2", "layer3.0")):
             pairs[f"{ours}.first"] = (f"{theirs}.conv1", f"{theirs}.bn1")
@@ -73,6 +73,13 @@ class Slim(Network):
             block, index, tensor = key.rsplit(".", 2)
             state[key] = weights[f"{pairs[block][int(index)]}.{tensor}"]
         self.encoder.load_state_dict(state)
+
+
+def _narrowed(kernel: torch.Tensor) -> torch.Tensor:
+    """From 7×7 to 6×6. The first row and column, which are faint, go into their neighbours."""
+    kernel[..., 1, :] += kernel[..., 0, :]
+    kernel[..., 1] += kernel[..., 0]
+    return kernel[..., 1:, 1:]
 
 
 class Paper(Network):

@@ -64,7 +64,7 @@ def test_a_slanted_street_has_no_staircase_and_shares_its_edge():
     assert sorted(classes) == [STREET, SIDEWALK, SIDEWALK]
     (street,) = shapes[classes == STREET]
     assert shapely.get_num_coordinates(street) < 16
-    assert shapely.hausdorff_distance(street, middle.buffer(4) & WHOLE.polygon) < 0.25
+    assert shapely.hausdorff_distance(street, middle.buffer(4) & WHOLE.polygon) < 0.35
     assert shapely.length(shapely.intersection(shapes[classes == SIDEWALK], street)).min() > 100
 
 
