@@ -16,8 +16,10 @@ def layer_names(path: Path) -> list[str]:
     try:
         return [name for name, kind in pyogrio.list_layers(path) if kind]
     except DataSourceError as error:
+        reason = str(error).partition("; It might help")[0]  # pyogrio's advice is for programmers
         raise DataError(
-            f"{path} cannot be read as a vector file ({error}): save it as a GeoPackage"
+            f"{path} cannot be read as a vector file ({reason}): "
+            "check that it holds the data and nothing else, or save it again from QGIS"
         ) from None
 
 
@@ -48,7 +50,10 @@ def read_polygons(path: Path) -> geopandas.GeoDataFrame:
     }
     layers = {name: frame for name, frame in layers.items() if len(frame)}
     if not layers:
-        raise DataError(f"{path} holds no polygons: draw areas, or buffer its points or lines")
+        raise DataError(
+            f"{path} holds no polygons that can be read: "
+            "check that its coordinates are numbers, or buffer its points or lines"
+        )
     if len(layers) > 1:
         raise DataError(
             f"{path} has several polygon layers ({', '.join(layers)}): export one to its own file"

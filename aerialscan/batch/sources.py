@@ -29,7 +29,7 @@ def _listed() -> list[str]:
     if "\0" in text:
         raise UsageError("the list on standard input is not UTF-8 text: save it as UTF-8, one scene a line")
     # Windows' "Copy as path" and spreadsheets add quotes.
-    return [name for line in text.splitlines() if (name := line.strip().strip('"'))]
+    return [os.fsdecode(name.encode()) for line in text.splitlines() if (name := line.strip().strip('"'))]
 
 
 def _expand(name: str) -> Iterator[Source]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import rasterio
 from affine import Affine
+from pyproj.exceptions import ProjError
 from rasterio.crs import CRS
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -69,6 +70,11 @@ def _open(source: Source) -> DatasetReader:
         raise SceneError(f"{source} does not exist: check the path")
     try:
         return rasterio.open(source.gdal_path)
+    except UnicodeError:
+        raise SceneError(
+            f"{source} has a path or metadata that is not UTF-8: "
+            "rename it or export it again, and run in a UTF-8 locale"
+        ) from None
     except GDAL_ERRORS as error:
         if kind := _PROPRIETARY.get(os.path.splitext(source.name)[1].lower()):
             raise SceneError(
@@ -107,7 +113,13 @@ def _place(dataset: DatasetReader, source: Source, options: ReadOptions) -> Grid
 
 
 def _check_size(grid: Grid, source: Source) -> None:
-    if not np.isfinite(grid.pixel_m).all() or grid.pixel_m.min() < FINEST_PIXEL_M:
+    try:
+        fits = np.isfinite(grid.pixel_m).all() and grid.pixel_m.min() >= FINEST_PIXEL_M
+    except ProjError:
+        raise SceneError(
+            f"{source} has a CRS that cannot be tied to the earth: assign one with gdal_edit -a_srs"
+        ) from None
+    if not fits:
         raise SceneError(
             f"{source} has coordinates that do not fit its CRS: "
             "assign the right one (--crs for a file without one, else gdal_edit -a_srs)"

@@ -196,7 +196,7 @@ class Scan:
     def _frame(self, geometry: np.ndarray, fields: dict[str, np.ndarray]) -> GeoDataFrame:
         from geopandas import GeoDataFrame, array
 
-        return GeoDataFrame({**fields, "geometry": array.GeometryArray(geometry, parsed_crs(self.crs))})
+        return GeoDataFrame(fields, geometry=array.GeometryArray(geometry, parsed_crs(self.crs)))
 
 
 def _in_pixels(aoi: GeoDataFrame, mosaic: Mosaic) -> shapely.Geometry:

@@ -24,7 +24,7 @@ def coverage(
     what its rings leave outside. `ground` has the borders of the classes before BUILDING, each once.
     """
     lines = np.concatenate([_not_beneath(ground, rings[BUILDING]), rings[BUILDING], rings[NO_IMAGERY]])
-    lines = shapely.get_parts(shapely.node(shapely.multilinestrings(lines)))
+    lines = _noded(shapely.multilinestrings(lines))
     faces = _faces(lines)
     classes = _classes(shapely.point_on_surface(faces), rings)
     sides = _sides(lines, faces)
@@ -57,6 +57,13 @@ def _not_beneath(lines: np.ndarray, roofs: np.ndarray) -> np.ndarray:
     beneath = np.bincount(hidden, minlength=len(lines)) % 2 == 1
     beneath[crossing] = False
     return lines[~beneath]
+
+
+def _noded(lines: shapely.MultiLineString) -> np.ndarray:
+    try:
+        return shapely.get_parts(shapely.node(lines))
+    except shapely.errors.GEOSException:  # lines that all but coincide, which the slower union snaps together
+        return shapely.get_parts(shapely.union_all(lines))
 
 
 def _faces(lines: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What cannot be right is refused before any work, with the file, the cause and the remedy."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -47,6 +48,7 @@ REFUSED = {
     "no-crs.tif": (replace(SMALL, crs=None).save, "--crs"),
     "no-place.tif": (replace(SMALL, crs=None, transform=None).save, "--gsd"),
     "wrong-crs.tif": (replace(SMALL, crs="EPSG:4326").save, "do not fit its CRS"),
+    "mars.tif": (replace(SMALL, crs="IAU_2015:49910").save, "cannot be tied to the earth"),
     "points.tif": (lambda path: replace(SMALL, transform=None).save(path, gcps=POINTS), "gdalwarp"),
     "float-heights.tif": (heights(np.float32), "heights"),
     "int-heights.tif": (heights(np.uint16), "heights"),
@@ -78,6 +80,22 @@ def test_one_message_and_no_work(name, tmp_path, monkeypatch, capfd):
     assert name in message
     assert words in message
     assert not (result.stdout or capfd.readouterr().err or list(tmp_path.glob("*.gpkg")))
+
+
+def test_a_name_in_another_encoding_does_not_stop_the_batch(town):
+    town.with_name(os.fsdecode(b"K\xf6ln.tif")).write_bytes(town.read_bytes())
+    result = run("cars", town.parent, status=1)
+    assert "not UTF-8" in result.stderr
+    assert result.stdout == f"{town.with_suffix('.gpkg')}\n"
+
+
+@pytest.mark.parametrize("crs", ["EPSG:25832+7837", 'LOCAL_CS["site",UNIT["metre",1]]'])
+def test_a_crs_with_heights_and_a_site_grid_are_read(tmp_path, crs, cars_of_town):
+    path = replace(picture(), crs=crs).save(tmp_path / "a.tif")
+    run("cars", path)
+    run("segment", path, "--preview")
+    run("measure", tmp_path / "a.gpkg")
+    assert_same_cars(layer(tmp_path / "a.gpkg", "cars"), cars_of_town)
 
 
 def test_crs_places_a_file_without_one(tmp_path, cars_of_town):

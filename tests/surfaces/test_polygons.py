@@ -79,6 +79,12 @@ def test_roofs_have_square_corners(turn_deg):
     assert shapely.area(shapes).sum() == pytest.approx(SIDE**2)
 
 
+def test_a_courtyard_keeps_what_lies_in_it():
+    block = shapely.box(10, 10, 90, 90) - shapely.box(30, 30, 70, 70)
+    shapes, classes = polygons(soft((block, BUILDING), (shapely.box(40, 40, 60, 60), PARKING)))
+    assert shapely.area(shapes[np.argsort(classes)]) == pytest.approx([400, 4800], rel=0.03)
+
+
 def test_a_round_roof_stays_round():
     roof = shapely.Point(50, 50).buffer(20)
     ((found,), _) = polygons(soft((roof, BUILDING)))
