@@ -11,14 +11,14 @@ from aerialscan.errors import DataError
 from aerialscan.evaluation.folders import Folder, read_whole
 from aerialscan.evaluation.surface_labels import ANY, SOLE_CLASS, labelled_surfaces
 from aerialscan.inference.model import SHIPPED
-from aerialscan.surfaces.classes import BACKGROUND, CLASSES, PARKING, SIDEWALK, STREET
+from aerialscan.surfaces.classes import BACKGROUND, BUILDING, CLASSES, PARKING, SIDEWALK, STREET
 from aerialscan.training.augment import Light, View, cast_shadow, degrade
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
 
 _LABEL_STEP_PX = 2
 _PLACE_STEP_PX = 8
-_CENTRES = {SIDEWALK: 0.27, STREET: 0.15, PARKING: 0.15, BACKGROUND: 0.23, None: 0.2}
+_CENTRES = {SIDEWALK: 0.21, STREET: 0.13, PARKING: 0.15, BUILDING: 0.17, BACKGROUND: 0.18, None: 0.16}
 """How often a crop lies on each class. None is any pixel with a label, however partial."""
 
 
