@@ -14,10 +14,11 @@ from aerialscan.errors import DataError
 from aerialscan.evaluation.car_labels import LabelledCars, labelled_cars
 from aerialscan.evaluation.folders import Folder
 from aerialscan.training.augment import Light, View, cast_shadow, degrade
+from aerialscan.training.car_mistakes import mistakes
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
 
-_ON_A_FRONT, _NEAR_A_CAR = 0.12, 0.5
+_ON_A_FRONT, _NEAR_A_CAR, _ON_A_MISTAKE = 0.14, 0.42, 0.28
 _ALMOST_PX = 2.5
 """An empty anchor whose cell a car misses by no more than this is hardly wrong to report it."""
 _ALMOST_WEIGHT = 0.3
@@ -82,10 +83,22 @@ class CarTask:
         target[..., OFFSET] -= self._positions
         return target, weight
 
+    def review(self, network: Network) -> None:
+        for images in self._sets:
+            images.mistakes = [
+                ((image, ignored), xy)
+                for image, ignored in images.all
+                for xy in mistakes(network, image.rgba[..., :3], image.xy, ignored)
+            ]
+
     def _place(self, rng: np.random.Generator) -> tuple[tuple[LabelledCars, np.ndarray], np.ndarray]:
         images, kind = self._sets[rng.choice(len(self._sets), p=self._chances)], rng.random()
-        places = self._fronts if kind < _ON_A_FRONT and self._fronts else images.cars
-        if kind < _ON_A_FRONT + _NEAR_A_CAR and places:
+        places = []
+        if kind < _ON_A_FRONT + _NEAR_A_CAR:
+            places = self._fronts if kind < _ON_A_FRONT and self._fronts else images.cars
+        elif kind > 1 - _ON_A_MISTAKE:
+            places = images.mistakes
+        if places:
             image, xy = places[rng.integers(len(places))]
             return image, xy + rng.uniform(-0.4, 0.4, 2) * self._crop_px
         image = images.all[np.searchsorted(images.area_until, rng.random())]
@@ -122,6 +135,7 @@ class _Images:
         self.all = [(image, _ignored(image)) for image in images]
         self.cars = [(pair, xy) for pair in self.all for xy in pair[0].xy]
         self.fronts = [(pair, xy) for pair in self.all for xy in pair[0].xy[~np.isnan(pair[0].heading_deg)]]
+        self.mistakes: list[tuple[tuple[LabelledCars, np.ndarray], np.ndarray]] = []
         areas = np.cumsum([mask.size for _, mask in self.all])
         self.area_until = areas / areas.max(initial=1)
 

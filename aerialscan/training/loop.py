@@ -1,5 +1,6 @@
 """The training loop, which can be stopped and resumed."""
 
+import copy
 import logging
 import signal
 import time
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 45
 _WARM_UP, _DECAY = 0.02, 0.7
+_REVIEWS = (0.4, 0.7)
 
 
 class Task(Protocol):
@@ -31,6 +33,9 @@ class Task(Protocol):
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """An RGB crop, then its targets."""
+
+    def review(self, network: Network) -> None:
+        """From now on, draw more crops where this network goes wrong."""
 
     @property
     def loss(self) -> Callable[..., torch.Tensor]:
@@ -41,6 +46,9 @@ class Task(Protocol):
 class Progress:
     step: int = 0
     seconds: float = 0
+    reviews: int = 0
+    reviewed: dict[str, torch.Tensor] | None = None
+    """The weights at the last review, with which a resumed run finds the same mistakes."""
 
     def done(self, recipe: Recipe, minutes: float | None) -> float:
         return self.seconds / (60 * minutes) if minutes else self.step / recipe.steps
@@ -69,6 +77,7 @@ def fit(
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     parts: list = [network, *optimizers(network, recipe)]
     progress = _resume(checkpoint, parts, recipe) if checkpoint.exists() else Progress()
+    _review(task, network, progress)
     saved, losses = progress.seconds, []
     shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
     with (
@@ -77,6 +86,9 @@ def fit(
     ):
         while (done := progress.done(recipe, minutes)) < 1 and not interrupts:
             started = time.monotonic()
+            if (due := sum(done >= share for share in _REVIEWS)) > progress.reviews:
+                progress.reviews, progress.reviewed = due, copy.deepcopy(network.state_dict())
+                _review(task, network, progress)
             rate = recipe.learning_rate * min(1, (done + 1e-3) / _WARM_UP, (1 - done) / _DECAY)
             # The step is the seed, so a resumed run sees the crops that an unbroken one would.
             torch.manual_seed(progress.step)
@@ -93,6 +105,13 @@ def fit(
         _save(checkpoint, parts, recipe, progress)
         on_save()
     return not interrupts
+
+
+def _review(task: Task, network: Network, progress: Progress) -> None:
+    if progress.reviewed:
+        network = copy.deepcopy(network).eval()
+        network.load_state_dict(progress.reviewed)
+        task.review(network)
 
 
 def _step(parts: list, task: Task, crops: list[torch.Tensor], rate: float) -> float:

@@ -60,6 +60,9 @@ class SurfaceTask:
         rgb = degrade(rng, Light.random(rng, hue_turn_chance=0).picture(rgb))
         return rgb, view.labels(allowed, _LABEL_STEP_PX, ANY)
 
+    def review(self, network: Network) -> None:
+        """Crops are drawn by class alone."""
+
     @staticmethod
     def loss(logits: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
         """Minus the log of the probability of a pixel's allowed classes, and a Dice term for thin ones."""

@@ -15,6 +15,7 @@ from aerialscan import find_cars, find_surfaces
 from tests.support import DATA, agreement, class_areas, picture
 
 RGB = (Color.red, Color.green, Color.blue)
+REAL_SCENE = DATA / "cars" / "dota" / "val" / "P0317__0_1.tif"
 NO_CODE = "+proj=tmerc +lon_0=7.3 +lat_0=48 +k=1 +x_0=1234 +ellps=GRS80"
 FEET = "+proj=lcc +lat_1=48 +lat_2=50 +lat_0=47 +lon_0=8 +datum=WGS84 +units=us-ft"
 
@@ -128,9 +129,6 @@ def clean(request, tmp_path_factory):
         scene = replace(scene, pixels=picture(REAL_SCENE).pixels)
     path = scene.save(tmp_path_factory.mktemp("clean") / "clean.tif")
     return scene, find_cars(path), class_areas(find_surfaces(path))
-
-
-REAL_SCENE = DATA / "cars" / "kit-ais" / "val" / "x.tif"
 
 
 @pytest.mark.parametrize("way", WAYS)

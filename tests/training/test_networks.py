@@ -7,7 +7,8 @@ from aerialscan.evaluation.surface_labels import ANY
 from aerialscan.inference.model import SHIPPED, Model
 from aerialscan.surfaces.classes import BUILDING, SIDEWALK, STREET
 from aerialscan.training.augment import View
-from aerialscan.training.car_networks import Paper
+from aerialscan.training.car_mistakes import mistakes
+from aerialscan.training.car_networks import Paper, Strided
 from aerialscan.training.car_task import CarTask
 from aerialscan.training.export import read_weights
 from aerialscan.training.layers import standardised
@@ -68,6 +69,21 @@ def test_only_existence_is_learnt_where_no_car_is_and_nothing_where_ignored():
     assert no_front[OFFSET].all() and not no_front[FRONT].any()
     assert empty.tolist() == [True] + [False] * (len(FIELDS) - 1)
     assert not ignored.any()
+
+
+def test_mistakes_are_missed_cars_and_doubtful_false_alarms():
+    class Voter(Strided):
+        def forward(self, pixels):
+            output = torch.zeros(1, pixels.shape[2] // 8, pixels.shape[3] // 8, 1, len(FIELDS))
+            output[..., EXISTENCE] = -9
+            # A found car, a false alarm, one on ignored ground, and a certain one.
+            output[0, 2, [2, 6, 10, 14], 0, EXISTENCE] = torch.tensor([1.0, 1, 1, 5])
+            return output
+
+    ignored = np.zeros((70, 150), np.uint8)
+    ignored[:, 80:90] = 1
+    found = mistakes(Voter(), np.zeros((70, 150, 3), np.uint8), np.array([[21.0, 19], [30, 60]]), ignored)
+    assert found.tolist() == [[52, 20], [30, 60]]
 
 
 def test_any_allowed_class_is_right():

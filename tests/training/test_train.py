@@ -55,9 +55,9 @@ def test_a_recipe_gives_a_model_that_scans(data, task, name):
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(data, monkeypatch):
-    command = ("train", "cars", data, "--recipe", short_recipe("cars", data, 4), "--threads", 1, "-o")
+    command = ("train", "cars", data, "--recipe", short_recipe("cars", data, 5), "--threads", 1, "-o")
     run(*command, data / "unbroken.onnx")
-    interrupt_at(monkeypatch, 1)
+    interrupt_at(monkeypatch, 2)
     assert "repeat the command" in run(*command, data / "resumed.onnx", status=130).stderr
     assert not (data / "resumed.onnx").exists()
     run(*command, data / "resumed.onnx")
