@@ -12,6 +12,7 @@ _OVERVIEW_PX = 1024
 _NOISE = 3
 EDGE_NOISE = 24
 """How far JPEG ringing takes a collar's pixels from pure black or white, beside the imagery."""
+_ENTRY_PX = 8
 _SHORTEST_RUN_M = 8
 _LARGEST_WHITE_ROOF_M2 = 10_000
 
@@ -22,7 +23,13 @@ def is_blank(rgb: np.ndarray, white: bool, noise: int = _NOISE) -> np.ndarray:
 
 
 def may_hold_collar(rgb: np.ndarray, white: bool) -> bool:
-    """A cheap first look, so that ordinary scenes never pay for `find_collar`."""
+    """A cheap first look, so that ordinary scenes never pay for `find_collar`.
+
+    A collar enters a window through its rim. Only a declared gap can lie wholly within.
+    """
+    rim = is_blank(np.hstack([rgb[:, 0], rgb[:, :, -1], rgb[:, -1, ::-1], rgb[:, ::-1, 0]]), white)
+    if np.convolve(rim, np.ones(_ENTRY_PX)).max() == _ENTRY_PX:
+        return True
     blank = is_blank(rgb[:, ::12, ::12], white)
     return bool((blank[1:, 1:] & blank[:-1, 1:] & blank[1:, :-1] & blank[:-1, :-1]).any())
 

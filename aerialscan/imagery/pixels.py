@@ -30,7 +30,7 @@ class SceneReader:
         bands = self.scene.bands
         pixels = np.full((*shape, 4), 255, np.uint8)
         rgb = pixels.transpose(2, 0, 1)[:3]
-        empty = []
+        empty, declared = [], []
         with self._datasets.borrow(self.scene.source, exclusive=self.scene.row_bytes > 0) as dataset:
             # GDAL would average palette indices, and weigh by an "alpha" that is infrared.
             misled = bands.palette or (ColorInterp.alpha in dataset.colorinterp and not bands.alpha)
@@ -40,19 +40,22 @@ class SceneReader:
             else:
                 values = dataset.read(bands.indexes, out_shape=shape, **where)
                 rgb[:] = bands.to_rgb(values)
-                empty.append(self._nodata(values))
+                empty.append(np.isnan(values).any(0) if values.dtype.kind == "f" else None)
+                declared.append(self._nodata(values))
             if misled and window.width > shape[1] and not dataset.overviews(bands.indexes[0]):
                 self._average(dataset, window, rgb)
             if bands.alpha:
-                empty.append(dataset.read(bands.alpha, window=window, out_shape=shape) == 0)
+                declared.append(dataset.read(bands.alpha, window=window, out_shape=shape) == 0)
             if bands.masked:
-                empty.append(dataset.read_masks(bands.indexes[0], window=window, out_shape=shape) == 0)
+                declared.append(dataset.read_masks(bands.indexes[0], window=window, out_shape=shape) == 0)
+            if dataset.dtypes[0] == "uint8":
+                declared = [self._without_specks(mask, window) for mask in declared]
             for white in (False, True):
                 if collar.may_hold_collar(rgb, white):
                     if white not in self._collars:
                         self._collars[white] = collar.find_collar(dataset, self.scene, white)
                     empty.append(self._in_collar(rgb, window, white))
-        for mask in empty:
+        for mask in empty + declared:
             if mask is not None:
                 pixels.view(np.uint32)[..., 0][mask] = 0
         return pixels
@@ -71,15 +74,25 @@ class SceneReader:
 
     def _nodata(self, values: np.ndarray) -> np.ndarray | None:
         bands = self.scene.bands
-        empty = np.isnan(values).any(0) if values.dtype.kind == "f" else None
         # White roofs reach 255, so that value is left to the search for collars.
         if bands.nodata is None or np.isnan(bands.nodata) or (bands.nodata == 255 and not bands.palette):
-            return empty
-        declared = (values == bands.nodata).all(0)
-        if values.dtype == np.uint8 and declared.any():
-            # Shadows and black cars reach the nodata value too, but only in specks.
-            declared &= _spread(~_spread(~declared, _SPECK_PX), 2 * _SPECK_PX)
-        return declared if empty is None else declared | empty
+            return None
+        return (values == bands.nodata).all(0)
+
+    def _without_specks(self, mask: np.ndarray | None, window: Window) -> np.ndarray | None:
+        """Shadows and black cars reach the nodata value too, and so get into masks made from it."""
+        if mask is None or not mask.any():
+            return None
+        gaps, grid = ~_spread(~mask, _SPECK_PX), self.scene.grid
+        # A strip along the scene's border is a gap, however thin.
+        for side, on_border in (
+            (np.s_[0], window.row_off < 1),
+            (np.s_[-1], window.row_off + window.height > grid.height - 1),
+            (np.s_[:, 0], window.col_off < 1),
+            (np.s_[:, -1], window.col_off + window.width > grid.width - 1),
+        ):
+            gaps[side] |= mask[side] & on_border
+        return mask & _spread(gaps, 2 * _SPECK_PX)
 
     def _in_collar(self, rgb: np.ndarray, window: Window, white: bool) -> np.ndarray | None:
         region = self._collars[white]

@@ -87,3 +87,28 @@ def test_empty_ground_is_neither_scanned_nor_covered(tmp_path, monkeypatch, valu
     run("cars", picture().holding(pixels).save(tmp_path / "a.tif", nodata=nodata, tiled=True))
     assert len(windows) == 1
     assert (layer(tmp_path / "a.gpkg", "coverage").union_all() ^ picture().outline).area < 100
+
+
+@pytest.mark.parametrize("kind", ["nodata", "alpha", "mask"])
+def test_black_specks_are_imagery_and_a_thin_strip_at_the_border_is_not(kind, tmp_path):
+    scene = picture().crop(0, 0, 200, 100)
+    pixels = scene.pixels.clip(1, None)
+    pixels[:, 50:53, 100:104] = pixels[:, :, :2] = 0
+    valid, path = pixels.any(0), tmp_path / "a.tif"
+    if kind == "alpha":
+        scene.holding([*pixels, valid * np.uint8(255)]).save(path, photometric="rgb", alpha="yes")
+    else:
+        scene.holding(pixels).save(path, nodata=0 if kind == "nodata" else None)
+    if kind == "mask":
+        with rasterio.open(path, "r+") as file:
+            file.write_mask(valid)
+    alpha = as_read(path)[..., 3]
+    assert alpha[:, 2:].all()
+    assert not alpha[:, :2].any()
+
+
+@pytest.mark.parametrize("value", [0, 255])
+def test_a_thin_collar_is_found(value, tmp_path):
+    alpha = as_read(picture().padded(10, value).save(tmp_path / "a.tif"))[..., 3]
+    assert alpha[20:-20, 20:-20].all()
+    assert not any(side.any() for side in (alpha[:10], alpha[-10:], alpha[:, :10], alpha[:, -10:]))

@@ -88,13 +88,14 @@ def test_a_mask_leaves_the_same_cars(result):
 
 
 @pytest.mark.parametrize(
-    ("name", "blank"), [("internal-mask.tif", 0), ("black-collar.tif", 0), ("drone-rgba.tif", 255)]
+    ("name", "blank", "margin_m"),
+    [("internal-mask.tif", 0, 0.55), ("black-collar.tif", 0, 1.5), ("drone-rgba.tif", 255, 1.5)],
 )
-def test_nothing_is_found_where_there_is_no_imagery(name, blank, result):
+def test_nothing_is_found_where_there_is_no_imagery(name, blank, margin_m, result):
     with rasterio.open(RASTERS / name) as file:
         empty = (np.abs(file.read((1, 2, 3)).astype(int) - blank) < 2).all(0)
         shapes = rasterio.features.shapes(empty.view(np.uint8), empty, transform=file.transform)
-    hole = max((shapely.geometry.shape(shape) for shape, _ in shapes), key=shapely.area).buffer(-1.5)
+    hole = max((shapely.geometry.shape(shape) for shape, _ in shapes), key=shapely.area).buffer(-margin_m)
     assert hole.area > 10
     for kind in ("cars", "surfaces", "coverage"):
         assert not result(name, kind).intersects(hole).any()
