@@ -6,13 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from rasterio.crs import CRS
-from rasterio.errors import CRSError
-
 from aerialscan.errors import DataError, SceneError, UsageError
-from aerialscan.imagery.datasets import gdal_env
 from aerialscan.imagery.groups import repeated_ground
-from aerialscan.imagery.scene import ReadOptions, Scene, open_scene
+from aerialscan.imagery.scene import ReadOptions, Scene, checked_crs, open_scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.scan import Scan, Task, check_fit
 from aerialscan.inference.scheduler import DaskScheduler, Scheduler
@@ -70,15 +66,7 @@ def refuse_dates(scenes: Sequence[Scene]) -> None:
 
 
 def read_options(options: ScanOptions) -> ReadOptions:
-    return ReadOptions(_checked_crs(options.crs), options.gsd, options.bands and tuple(options.bands))
-
-
-def _checked_crs(crs: str | None) -> str | None:
-    try:
-        with gdal_env():
-            return CRS.from_user_input(crs).to_wkt(version="WKT2_2019") if crs else None
-    except (CRSError, ValueError):
-        raise UsageError(f"--crs {crs} is not a known CRS: give one such as EPSG:25832") from None
+    return ReadOptions(checked_crs(options.crs), options.gsd, options.bands and tuple(options.bands))
 
 
 def _read_aoi(path: Path) -> GeoDataFrame:

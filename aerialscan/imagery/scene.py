@@ -9,10 +9,11 @@ import rasterio
 from affine import Affine
 from pyproj.exceptions import ProjError
 from rasterio.crs import CRS
+from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from aerialscan.errors import SceneError
+from aerialscan.errors import SceneError, UsageError
 from aerialscan.imagery.bands import Bands, choose_bands
 from aerialscan.imagery.datasets import GDAL_ERRORS, damaged, gdal_env, gdal_reason
 from aerialscan.imagery.grid import Grid
@@ -47,6 +48,14 @@ class Scene:
     @property
     def pixel_m(self) -> float:
         return float(self.grid.pixel_m.max())
+
+
+def checked_crs(crs: str | None) -> str | None:
+    try:
+        with gdal_env():
+            return CRS.from_user_input(crs).to_wkt(version="WKT2_2019") if crs else None
+    except (CRSError, ValueError):
+        raise UsageError(f"--crs {crs} is not a known CRS: give one such as EPSG:25832") from None
 
 
 def open_scene(source: Source, options: ReadOptions | None = None) -> Scene:

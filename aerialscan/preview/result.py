@@ -14,9 +14,10 @@ from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 
-from aerialscan.errors import DataError, UsageError
+from aerialscan.errors import DataError
 from aerialscan.imagery.grid import Grid
 from aerialscan.imagery.ground import Ground, reproject
+from aerialscan.imagery.scene import checked_crs
 from aerialscan.preview.request import LAYERS, Bounds, Request
 from aerialscan.vectors import layer_names
 
@@ -148,13 +149,6 @@ class Result:
             yield
         except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
             raise DataError(f"{self.path} cannot be read ({error}): save it again as a GeoPackage") from None
-
-
-def checked_crs(crs: str | None) -> str | None:
-    try:
-        return pyproj.CRS(crs).to_wkt() if crs else None
-    except ProjError:
-        raise UsageError(f"--crs {crs} is not a known CRS: give one such as EPSG:25832") from None
 
 
 def _known(crs: str | None) -> str | None:

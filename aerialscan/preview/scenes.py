@@ -10,10 +10,10 @@ import shapely
 from aerialscan.errors import SceneError
 from aerialscan.imagery.grid import Grid
 from aerialscan.imagery.ground import Ground
-from aerialscan.imagery.scene import ReadOptions, Scene, open_scene
+from aerialscan.imagery.scene import ReadOptions, Scene, checked_crs, open_scene
 from aerialscan.imagery.sources import Source
 from aerialscan.preview.request import Request
-from aerialscan.preview.result import Result, checked_crs
+from aerialscan.preview.result import Result
 
 log = logging.getLogger(__name__)
 
