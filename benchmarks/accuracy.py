@@ -1,7 +1,9 @@
-"""Figures beyond `aerialscan evaluate`: python -m benchmarks.accuracy [cars] [segment] [squaring]"""
+"""Figures beyond `aerialscan evaluate`: python -m benchmarks.accuracy [cars] [segment] [squaring] [float]"""
 
 import sys
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -14,6 +16,8 @@ from aerialscan.evaluation.car_labels import labelled_cars
 from aerialscan.evaluation.folders import Folder
 from aerialscan.evaluation.surface_labels import LabelledSurfaces, labelled_surfaces
 from aerialscan.imagery.scene import Scene
+from aerialscan.inference.model import SHIPPED, Model
+from aerialscan.options import ScanOptions
 from aerialscan.surfaces import polygons
 from benchmarks.scenes import DATA
 
@@ -66,7 +70,28 @@ def cost_of_squaring() -> None:
         print(f"{name}: building IoU {ious[0]:.3f} squared, {ious[1]:.3f} as traced")
 
 
+def in_float() -> None:
+    """The default models' weights without the rounding to 8 bits. This needs the train extra."""
+    from aerialscan.training.export import export, read_weights
+    from aerialscan.training.train import build_network
+
+    for task, data, scoring in (("cars", "cars", cars), ("segment", "surfaces", surfaces)):
+        recipe, weights = read_weights(SHIPPED / f"{task}.onnx")
+        network = build_network(recipe)
+        network.load_state_dict(weights)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "float.onnx")
+            export(network, Model.load(task, task).metadata, path, None)
+            folders = [Folder(val) for val in sorted(DATA.glob(f"{data}/*/val"))]
+            print(scoring.table(scoring.evaluate(folders, ScanOptions(model=str(path)))))
+
+
 if __name__ == "__main__":
-    parts = {"cars": cars_by_pixel_size, "segment": surfaces_by_pixel_size, "squaring": cost_of_squaring}
+    parts = {
+        "cars": cars_by_pixel_size,
+        "segment": surfaces_by_pixel_size,
+        "squaring": cost_of_squaring,
+        "float": in_float,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()
