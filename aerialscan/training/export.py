@@ -5,7 +5,7 @@ import json
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from aerialscan.inference.metadata import Metadata
 from aerialscan.output.files import replacing
 from aerialscan.training.layers import PIXEL_MEAN, PIXEL_SPREAD, Network, Stem, standardised
 from aerialscan.training.recipe import Recipe
+from aerialscan.training.rounding import round_kernels
 
 _STANDARD = "standard"
 """The exported network's own input: standardised pixels, in blocks, channels first."""
@@ -48,13 +49,16 @@ def read_weights(model: Path) -> tuple[Recipe, dict[str, torch.Tensor]]:
 
 
 def export(
-    network: Network, metadata: Metadata, path: Path, calibration: Iterable[torch.Tensor] | None
+    network: Network, metadata: Metadata, path: Path, calibration: Sequence[torch.Tensor] | None
 ) -> None:
     """With `calibration`, batches of RGB crops, the model computes in 8 bits."""
     block_px = 2 if any(isinstance(module, Stem) for module in network.modules()) else 1
+    network = _fused(network)
+    if calibration:
+        round_kernels(network, [standardised(batch) for batch in calibration])
     model = _traced(network, block_px)
-    if calibration is not None:
-        model = _quantized(model, _Crops(calibration, block_px))
+    if calibration:
+        model = _quantized(model, _Crops(calibration, block_px), network.clip_peaks)
     _take_pixels(model, block_px)
     helper.set_model_props(model, metadata.to_properties())
     onnx.checker.check_model(model)
@@ -76,12 +80,17 @@ def _in_blocks(planes: torch.Tensor, block_px: int) -> torch.Tensor:
     )
 
 
-def _traced(network: Network, block_px: int) -> onnx.ModelProto:
+def _fused(network: Network) -> Network:
+    """A copy with each batch norm folded into its convolution."""
     network = copy.deepcopy(network).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     for block in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
         if len(block) > 1 and isinstance(block[1], nn.BatchNorm2d):
             transposed = isinstance(block[0], nn.ConvTranspose2d)
             block[0], block[1] = nn.utils.fuse_conv_bn_eval(block[0], block[1], transposed), nn.Identity()  # type: ignore[type-var]
+    return network
+
+
+def _traced(network: Network, block_px: int) -> onnx.ModelProto:
     stem = next(module for module in network.modules() if isinstance(module, nn.Conv2d))
     stem.weight = nn.Parameter(_in_blocks(stem.weight, block_px))
     for name in ("stride", "padding"):
@@ -119,7 +128,7 @@ class _Crops(quantization.CalibrationDataReader):
         return next(({_STANDARD: crop[None].numpy()} for crop in self._crops), None)
 
 
-def _quantized(model: onnx.ModelProto, crops: _Crops) -> onnx.ModelProto:
+def _quantized(model: onnx.ModelProto, crops: _Crops, clip_peaks: bool) -> onnx.ModelProto:
     pixels = {"scale": np.array(1 / PIXEL_SPREAD, np.float32), "zero_point": np.array(PIXEL_MEAN, np.uint8)}
     logging.disable(logging.WARNING)  # it advises a pre-processing that the exporter has done
     try:
@@ -135,7 +144,10 @@ def _quantized(model: onnx.ModelProto, crops: _Crops) -> onnx.ModelProto:
                 # Seven-bit weights cannot overflow on processors without VNNI, so all of them agree.
                 reduce_range=True,
                 activation_type=quantization.QuantType.QUInt8,
-                extra_options={"TensorQuantOverrides": {_STANDARD: [pixels]}},
+                extra_options={
+                    "CalibMovingAverage": clip_peaks,
+                    "TensorQuantOverrides": {_STANDARD: [pixels]},
+                },
             )
             return onnx.load(path)
     finally:

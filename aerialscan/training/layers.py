@@ -18,6 +18,8 @@ class Network(nn.Module):
     cell_px: int
     context_px: int
     anchors: tuple[tuple[float, float], ...] = ()
+    clip_peaks = False
+    """Whether 8 bits span the activations of a mean crop, rather than those of every crop."""
 
     def load_pretrained(self) -> None:
         """Fetch the weights to start from, where the network has any."""

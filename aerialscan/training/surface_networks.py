@@ -20,6 +20,7 @@ class Slim(Network):
     """
 
     stride_px, cell_px, context_px = 32, 4, 96
+    clip_peaks = True  # the encoder's rare peaks would make every step coarse
 
     def __init__(self) -> None:
         super().__init__()

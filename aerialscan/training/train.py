@@ -136,6 +136,6 @@ def write_model(network: Network, task: Task, recipe: Recipe, path: Path) -> Non
         classes=task.classes,
         anchors=network.anchors,
     )
-    crops = (batch(task, recipe.batch, seed)[0] for seed in range(_CALIBRATION_BATCHES))
+    crops = [batch(task, recipe.batch, seed)[0] for seed in range(_CALIBRATION_BATCHES)]
     save_weights(network, recipe, path)
     export(network, metadata, path, crops if recipe.int8 else None)

@@ -13,6 +13,7 @@ from aerialscan.training.car_task import CarTask
 from aerialscan.training.export import read_weights
 from aerialscan.training.layers import standardised
 from aerialscan.training.recipe import Recipe
+from aerialscan.training.rounding import round_kernels
 from aerialscan.training.surface_task import SurfaceTask
 from aerialscan.training.train import build_network
 from tests.support import picture
@@ -84,6 +85,18 @@ def test_mistakes_are_missed_cars_and_doubtful_false_alarms():
     ignored[:, 80:90] = 1
     found = mistakes(Voter(), np.zeros((70, 150, 3), np.uint8), np.array([[21.0, 19], [30, 60]]), ignored)
     assert found.tolist() == [[52, 20], [30, 60]]
+
+
+def test_rounded_kernels_lie_on_the_grid_and_err_less_than_the_nearest_ones():
+    torch.manual_seed(0)
+    layer, pixels = torch.nn.Conv2d(3, 8, 5).requires_grad_(False), standardised(torch.from_numpy(LOT[None]))
+    exact, step = layer(pixels), layer.weight.abs().amax((1, 2, 3), keepdim=True) / 64
+    nearest = torch.nn.functional.conv2d(pixels, (layer.weight / step).round() * step, layer.bias)
+    round_kernels(layer, [pixels])
+    levels = layer.weight / step
+    torch.testing.assert_close(levels, levels.round(), atol=1e-3, rtol=0)
+    assert levels.abs().amax((1, 2, 3)).round().tolist() == [64] * 8
+    assert (layer(pixels) - exact).std() < 0.5 * (nearest - exact).std()
 
 
 def test_any_allowed_class_is_right():
