@@ -126,8 +126,10 @@ class Mosaic:
         reader, outline = self._readers[index], self._on_canvas.geometries[index]
         grid = reader.scene.grid
         t = ~grid.transform @ self._canvas.transform
-        shrink = round(t.a)
-        drift_px = np.abs([t.a - shrink, t.e - shrink, t.b, t.d]).max() * max(grid.width, grid.height)
+        shrink = round(abs(t.a))
+        drift_px = np.abs([abs(t.a) - shrink, abs(t.e) - shrink, t.b, t.d]).max() * max(
+            grid.width, grid.height
+        )
         aligned = grid.ground == self._canvas.ground and shrink >= 1 and drift_px < 0.25 * shrink
         # A tile that lies a fraction of a pixel off is snapped, which spares it a blurring warp.
         part = box & (
@@ -137,8 +139,9 @@ class Mosaic:
             return part, np.zeros((0, 0, 4), np.uint8)
         if not aligned:
             return part, self._warp(reader, part)
-        col, row = (round(v) for v in t @ (part.left, part.top))
-        return part, _read_blocks(reader, col, row, (part.height, part.width), shrink)
+        col, row = map(round, np.minimum(t @ (part.left, part.top), t @ (part.right, part.bottom)))
+        pixels = _read_blocks(reader, col, row, (part.height, part.width), shrink)
+        return part, np.ascontiguousarray(pixels[:: 1 if t.e > 0 else -1, :: 1 if t.a > 0 else -1])
 
     def _warp(self, reader: SceneReader, part: Box) -> np.ndarray:
         grid, crs = reader.scene.grid, self._canvas.ground.crs
@@ -198,7 +201,9 @@ def _canvas(scenes: Sequence[Scene], pixel_m: float) -> Grid:
     else:
         # GDAL does the halvings, from overviews where there are any.
         halvings = max(0, math.floor(math.log2(pixel_m * (1 + _SAME_SIZE) / base.pixel_m.max())))
-        base = replace(base, transform=base.transform @ Affine.scale(2**halvings))
+        # A network's doubtful cars differ in a mirror, so south-up scenes are shown north-up.
+        east, south = np.where(base.axes_m.diagonal() * (1, -1) < 0, -1, 1) * 2**halvings
+        base = replace(base, transform=base.transform @ Affine.scale(east, south))
     crs = base.ground.crs
     outlines = base.to_pixels(np.array([scene.grid.outline(crs) for scene in scenes]), crs)
     box = Box.around(shapely.GeometryCollection(list(outlines)))
