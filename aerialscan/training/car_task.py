@@ -1,6 +1,7 @@
 """Teaching ALIEN: crops with their anchors' targets, and the masked loss."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -28,6 +29,7 @@ class CarTask:
     classes = ("car",)
 
     def __init__(self, folders: Sequence[Folder], recipe: Recipe, network: Network) -> None:
+        self.loss = partial(masked_loss, color_weight=recipe.color_weight)
         self._crop_px = recipe.crop_px
         self._anchors = Anchors(network.cell_px, network.anchors)
         self._cells = recipe.crop_px // network.cell_px
@@ -106,26 +108,28 @@ class CarTask:
         inset = np.minimum(self._crop_px / 3, size / 2)
         return image, rng.uniform(inset, size - inset)
 
-    @staticmethod
-    def loss(output: torch.Tensor, target: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        """Cross-entropy on existence everywhere; the other terms only where a car is, and is known."""
-        total = functional.binary_cross_entropy_with_logits(
-            output[..., EXISTENCE], target[..., EXISTENCE], weight, reduction="sum"
-        )
-        held = ~target[..., OFFSET.start].isnan()
-        output, target, weight = output[held], target[held], weight[held]
-        known, target = ~target.isnan(), target.nan_to_num()
-        error = (output - target) * known
 
-        def robust(part: slice, knee: float) -> torch.Tensor:
-            # Squared for small errors and linear for large ones, which wrong labels cause.
-            return (error[:, part].square().sum(1) + knee**2).sqrt() - knee
+def masked_loss(
+    output: torch.Tensor, target: torch.Tensor, weight: torch.Tensor, color_weight: float
+) -> torch.Tensor:
+    """Cross-entropy on existence everywhere; the other terms only where a car is, and is known."""
+    total = functional.binary_cross_entropy_with_logits(
+        output[..., EXISTENCE], target[..., EXISTENCE], weight, reduction="sum"
+    )
+    held = ~target[..., OFFSET.start].isnan()
+    output, target, weight = output[held], target[held], weight[held]
+    known, target = ~target.isnan(), target.nan_to_num()
+    error = (output - target) * known
 
-        colorful = (target[:, TONE].prod(1) / 0.25).clamp(max=1) ** 2
-        front = functional.softplus(-(output[:, FRONT] * target[:, FRONT]).sum(1)) * known[:, FRONT.start]
-        per_car = 0.3 * robust(OFFSET, 1) + colorful * robust(HUE, 0.2) + 2 * robust(TONE, 0.05)
-        per_car = per_car + 1.2 * robust(AXIS, 0.1) + front
-        return (total + (per_car * weight).sum()) / (4 * len(held))
+    def robust(part: slice, knee: float) -> torch.Tensor:
+        # Squared for small errors and linear for large ones, which wrong labels cause.
+        return (error[:, part].square().sum(1) + knee**2).sqrt() - knee
+
+    colorful = (target[:, TONE].prod(1) / 0.25).clamp(max=1) ** 2
+    front = functional.softplus(-(output[:, FRONT] * target[:, FRONT]).sum(1)) * known[:, FRONT.start]
+    color = colorful * robust(HUE, 0.2) + 2 * robust(TONE, 0.05)
+    per_car = 0.3 * robust(OFFSET, 1) + color_weight * color + 1.2 * robust(AXIS, 0.1) + front
+    return (total + (per_car * weight).sum()) / (4 * len(held))
 
 
 class _Images:

@@ -20,6 +20,8 @@ class Recipe:
     learning_rate: float
     weight_decay: float
     int8: bool
+    color_weight: float = 1
+    """Of a car's colour in the loss. Outputs behind a sigmoid need more, or every car stays grey."""
     shares: dict[str, float] = field(default_factory=dict)
     """How often each data set is drawn from, by name. Others get the mean of these."""
 

@@ -9,7 +9,7 @@ from aerialscan.surfaces.classes import BUILDING, SIDEWALK, STREET
 from aerialscan.training.augment import View
 from aerialscan.training.car_mistakes import mistakes
 from aerialscan.training.car_networks import Paper, Strided
-from aerialscan.training.car_task import CarTask
+from aerialscan.training.car_task import masked_loss
 from aerialscan.training.export import read_weights
 from aerialscan.training.layers import standardised
 from aerialscan.training.recipe import Recipe
@@ -64,7 +64,7 @@ def test_only_existence_is_learnt_where_no_car_is_and_nothing_where_ignored():
     target[0, 0, :2] = 0.5
     target[0, 0, 1, 0, FRONT] = torch.nan
     output = torch.full_like(target, 0.2, requires_grad=True)
-    CarTask.loss(output, target, torch.tensor([1.0, 1, 1, 0]).reshape(1, 1, 4, 1)).backward()
+    masked_loss(output, target, torch.tensor([1.0, 1, 1, 0]).reshape(1, 1, 4, 1), 1).backward()
     car, no_front, empty, ignored = output.grad[0, 0, :, 0] != 0
     assert car[OFFSET].all() and car[FRONT].all()
     assert no_front[OFFSET].all() and not no_front[FRONT].any()
