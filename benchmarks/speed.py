@@ -81,11 +81,12 @@ def at_scale() -> None:
             for scene, runs in ((scenes.of_100_mp, 3), (scenes.of_1000_mp, 1))
         )
         print(f"{verb:8} {pattern.__name__}: 100 MP {small}; 1,000 MP {large.against(small)}")
-    small, large = (
-        cost([AERIALSCAN, "measure", result.with_stem(scene.__name__), "--grid", "250", "--overwrite"])
-        for scene in (scenes.of_100_mp, scenes.of_1000_mp)
-    )
-    print(f"measure  real_towns: 100 MP {small}; 1,000 MP {large.against(small)}")
+    for verb, *options in (("measure", "--grid", "250", "--overwrite"), ("preview", "-o", "a.png")):
+        small, large = (
+            cost([AERIALSCAN, verb, result.with_stem(scene.__name__), *options])
+            for scene in (scenes.of_100_mp, scenes.of_1000_mp)
+        )
+        print(f"{verb:8} real_towns: 100 MP {small}; 1,000 MP {large.against(small)}")
 
 
 def many_tiles() -> None:
