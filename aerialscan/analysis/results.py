@@ -13,7 +13,7 @@ from geopandas import GeoDataFrame
 from aerialscan.analysis.areas import Places, dissolved, polygon_parts, polygons_only
 from aerialscan.analysis.plane import Plane, with_short_edges
 from aerialscan.errors import DataError
-from aerialscan.imagery.ground import Ground
+from aerialscan.imagery.ground import Ground, known_crs
 from aerialscan.surfaces.classes import CLASSES
 from aerialscan.vectors import layer_names, read_layer
 
@@ -131,8 +131,7 @@ class ResultFile:
 
 
 def has_crs(frame: GeoDataFrame) -> bool:
-    """A GeoPackage has placeholders for no CRS, which some programs write and GDAL reports."""
-    return bool(frame.crs) and not frame.crs.name.lower().startswith("undefined")
+    return known_crs(frame.crs and frame.crs.srs) is not None
 
 
 def _shapes(frame: GeoDataFrame) -> np.ndarray:

@@ -65,11 +65,12 @@ def _kinds(path: Path) -> list[tuple[str, GeoDataFrame]]:
 
 def _by_class(frame: GeoDataFrame, path: Path) -> list[tuple[str, GeoDataFrame]]:
     """Surfaces, and apart from them the polygons whose class is `checked` or `ignore`."""
-    known = ", ".join((*DRAWN_CLASSES, "checked", "ignore"))
+    classes = (*DRAWN_CLASSES, "checked", "ignore")
+    known = ", ".join(classes)
     if "class" not in frame or frame["class"].isna().any():
         raise DataError(f"{path} has polygons with no value in a field named class: give each one of {known}")
     names = frame["class"].astype(str).str.strip().str.lower()
-    if len(unknown := frame["class"][~names.isin(known.split(", "))]):
+    if len(unknown := frame["class"][~names.isin(classes)]):
         raise DataError(f"{path} has the unknown class {str(unknown.iloc[0])!r}: use one of {known}")
     frame = frame.assign(**{"class": names})
     areas = [(kind, frame[names == kind]) for kind in ("checked", "ignore") if (names == kind).any()]

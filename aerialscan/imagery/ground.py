@@ -20,6 +20,12 @@ def parsed_crs(crs: str | None) -> pyproj.CRS | None:
     return pyproj.CRS(crs) if crs else None
 
 
+def known_crs(crs: str | None) -> str | None:
+    """None for the placeholders that programs write, since a GeoPackage cannot leave the CRS out."""
+    parsed = parsed_crs(crs)
+    return crs if parsed and not parsed.name.lower().startswith("undefined") else None
+
+
 @cache
 def _transformer(source: str, target: str) -> pyproj.Transformer:
     return pyproj.Transformer.from_crs(source, target, always_xy=True)

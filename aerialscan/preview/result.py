@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pyogrio
-import pyproj
 import shapely
 from geopandas import GeoDataFrame
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -16,7 +15,7 @@ from pyproj.exceptions import ProjError
 
 from aerialscan.errors import DataError
 from aerialscan.imagery.grid import Grid
-from aerialscan.imagery.ground import Ground, reproject
+from aerialscan.imagery.ground import Ground, known_crs, reproject
 from aerialscan.imagery.scene import checked_crs
 from aerialscan.preview.request import LAYERS, Bounds, Request
 from aerialscan.vectors import layer_names
@@ -97,7 +96,7 @@ class Result:
 
     def _index(self, name: str) -> _Index:
         with self._reading():
-            crs = _known(pyogrio.read_info(self.path, layer=name)["crs"])
+            crs = known_crs(pyogrio.read_info(self.path, layer=name)["crs"])
             keys, bounds = pyogrio.read_bounds(self.path, layer=name)
         placed = np.isfinite(bounds).all(0) & bounds.any(0)  # GDAL gives an empty shape four zeros
         return _Index(name, crs, keys[placed], bounds.T[placed])
@@ -106,7 +105,7 @@ class Result:
         frame = self._read(name)
         if not {"source", "layer", "pixel_m"} <= {column.lower() for column in frame}:
             return []  # the analyst's own layer of that name
-        geometry, own_crs = frame.geometry.to_numpy(), _known(frame.crs and frame.crs.srs)
+        geometry, own_crs = frame.geometry.to_numpy(), known_crs(frame.crs and frame.crs.srs)
         comparable = bool(own_crs) == bool(crs)
         rows = self._features(
             frame, self._moved(geometry, own_crs, crs) if comparable else [None] * len(frame)
@@ -149,11 +148,6 @@ class Result:
             yield
         except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
             raise DataError(f"{self.path} cannot be read ({error}): save it again as a GeoPackage") from None
-
-
-def _known(crs: str | None) -> str | None:
-    """A GeoPackage cannot leave the CRS out, so programs name a placeholder."""
-    return crs if crs and not pyproj.CRS(crs).name.lower().startswith("undefined") else None
 
 
 def _chosen(path: Path, present: list[str], wanted: Sequence[str]) -> list[str]:

@@ -51,8 +51,9 @@ def coverage(
 
 def _not_beneath(lines: np.ndarray, roofs: np.ndarray) -> np.ndarray:
     """Without the lines that a roof hides wholly."""
-    hidden = shapely.STRtree(lines).query(enclosed(roofs), "contains_properly")[1]
-    crossing = shapely.STRtree(lines).query(roofs, "intersects")[1]
+    tree = shapely.STRtree(lines)
+    hidden = tree.query(enclosed(roofs), "contains_properly")[1]
+    crossing = tree.query(roofs, "intersects")[1]
     # Within a second ring lies a courtyard.
     beneath = np.bincount(hidden, minlength=len(lines)) % 2 == 1
     beneath[crossing] = False
