@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import geopandas
+import pandas
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
@@ -23,15 +24,15 @@ def layer_names(path: Path) -> list[str]:
         ) from None
 
 
-def read_layer(path: Path, layer: str) -> geopandas.GeoDataFrame:
-    """A layer's features that have a geometry, in two dimensions and repaired."""
+def read_layer(path: Path, layer: str, keep_shapeless: bool = False) -> geopandas.GeoDataFrame:
+    """A layer's features, in two dimensions and repaired."""
     try:
         frame = pyogrio.read_dataframe(path, layer=layer, force_2d=True, on_invalid="fix")
     except UnicodeDecodeError:
         raise DataError(f"{path} is not in UTF-8: save it again with that encoding") from None
     except (DataSourceError, DataLayerError) as error:
         raise DataError(f"{path} cannot be read ({error}): save it again as a GeoPackage") from None
-    frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)].reset_index(drop=True)
+    frame = frame[keep_shapeless | ~shapeless(frame)].reset_index(drop=True)
     if frame.crs and frame.crs.is_geographic and len(frame) and abs(frame.total_bounds[[1, 3]]).max() > 100:
         raise DataError(
             f"{path} is taken to be in degrees, but its coordinates are not: "
@@ -40,6 +41,11 @@ def read_layer(path: Path, layer: str) -> geopandas.GeoDataFrame:
     broken = frame.geometry[~frame.is_valid]
     frame.loc[broken.index, frame.geometry.name] = broken.make_valid(method="structure", keep_collapsed=False)
     return frame
+
+
+def shapeless(frame: geopandas.GeoDataFrame) -> pandas.Series:
+    """GDAL gives a damaged geometry as a missing one."""
+    return frame.geometry.isna() | frame.geometry.is_empty
 
 
 def read_polygons(path: Path) -> geopandas.GeoDataFrame:

@@ -5,7 +5,7 @@ from pathlib import Path
 from geopandas import GeoDataFrame
 
 from aerialscan.errors import DataError
-from aerialscan.vectors import layer_names, read_layer
+from aerialscan.vectors import layer_names, read_layer, shapeless
 
 Labels = dict[str, GeoDataFrame]
 """By kind, with field names in lower case. The `class` of surfaces is in lower case too."""
@@ -52,8 +52,8 @@ def _kinds(path: Path) -> list[tuple[str, GeoDataFrame]]:
         kind = stem if stem in _KINDS and len(names) == 1 else name.strip().lower()
         if kind not in _KINDS and len(names) > 1:
             continue
-        frame = read_layer(path, name).rename(columns=lambda field: field.strip().lower())
-        frame = frame.rename(columns=_CUT_BY_SHAPEFILES)
+        frame = read_layer(path, name, keep_shapeless=True).rename(columns=lambda f: f.strip().lower())
+        frame = _with_shapes(frame.rename(columns=_CUT_BY_SHAPEFILES), path)
         if kind not in _KINDS:  # the only layer of a file such as labels.geojson
             points = frame.geom_type.str.endswith("Point")
             found += [("cars", frame[points])] if points.any() else []
@@ -61,6 +61,16 @@ def _kinds(path: Path) -> list[tuple[str, GeoDataFrame]]:
         else:
             found += _by_class(frame, path) if kind == "surfaces" else [(kind, frame)]
     return found
+
+
+def _with_shapes(frame: GeoDataFrame, path: Path) -> GeoDataFrame:
+    lost = shapeless(frame)
+    if "class" in frame:
+        checked = frame["class"].astype(str).str.strip().str.lower() == "checked"
+        # Leaving these out would make all of the ground count as checked.
+        if checked.any() and lost[checked].all():
+            raise DataError(f"{path} has a checked polygon whose shape is missing or damaged: draw it again")
+    return frame[~lost].reset_index(drop=True)
 
 
 def _by_class(frame: GeoDataFrame, path: Path) -> list[tuple[str, GeoDataFrame]]:
