@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import shapely
+from geopandas import GeoDataFrame
 
 from aerialscan.cars.color import body_color
 from aerialscan.errors import DataError
 from aerialscan.evaluation.folders import Folder, on_grid, read_whole
+from aerialscan.evaluation.label_files import read_labels
+from aerialscan.evaluation.matching import match
 from aerialscan.imagery.grid import Grid
 from aerialscan.imagery.scene import Scene
 
 _CAR_RADIUS_M = 1.5
+_ANGLES = ["heading_deg", "axis_deg"]
 
 
 @dataclass(frozen=True)
@@ -29,20 +34,16 @@ class LabelledCars:
     ignore: shapely.Geometry
 
 
-def labelled_cars(folder: Folder, pixel_m: float) -> Iterator[LabelledCars]:
+def labelled_cars(folder: Folder, pixel_m: float, extra: Path | None = None) -> Iterator[LabelledCars]:
+    """`extra` holds `SET.geojson`: labels for a set without any, or else more angles and ignored ground."""
     scenes, layers = list(folder.scenes()), folder.labels
+    own = read_labels([path]) if extra and (path := extra / f"{folder.name}.geojson").exists() else {}
+    if not layers:
+        layers, own = own, {}
     if "cars" not in layers:
         raise DataError(f"{folder.path} has no labels.gpkg with a layer named cars: add one, a point a car")
-    fields = layers["cars"].reindex(columns=["heading_deg", "orientation", "axis_deg"])
-    try:
-        angles = fields.replace("", np.nan).astype(float)
-    except ValueError as error:
-        raise DataError(
-            f"{folder.path} has an angle that is no number ({error}): correct or clear it"
-        ) from None
-    # `orientation` is the field of a corrected scan.
-    heading = angles["heading_deg"].fillna(angles["orientation"])
-    all_cars = layers["cars"].assign(heading_deg=heading, axis_deg=heading.fillna(angles["axis_deg"]))
+    all_cars = _with_angles(layers["cars"], folder)
+    lenders = _with_angles(own["cars"], folder) if own else all_cars[:0]
     for scene in scenes:
         grid, rgba = read_whole(scene, pixel_m)
         cars, ignore = on_grid(all_cars, grid), folder.left_out(grid, layers)
@@ -50,12 +51,27 @@ def labelled_cars(folder: Folder, pixel_m: float) -> Iterator[LabelledCars]:
         out = shapely.intersects(ignore, points)
         # A car just beyond the border is neither to be found nor a false alarm.
         near = shapely.buffer(points[out], _CAR_RADIUS_M / pixel_m, quad_segs=2)
-        drawn = on_grid(layers["ignore"], grid).geometry if "ignore" in layers else []
+        drawn = [on_grid(some["ignore"], grid).union_all() for some in (layers, own) if "ignore" in some]
         ignore = shapely.union_all([ignore, *near, *drawn])
         xy = shapely.get_coordinates(points[~out])
-        heading, axis = (from_up(cars[name].to_numpy()[~out], grid) for name in ("heading_deg", "axis_deg"))
+        angles, near_by = cars[_ANGLES].to_numpy()[~out], on_grid(lenders, grid)
+        lender, car = match(near_by.get_coordinates().to_numpy(), xy, _CAR_RADIUS_M / pixel_m)
+        angles[car] = np.where(np.isnan(angles[car]), near_by[_ANGLES].to_numpy()[lender], angles[car])
+        heading, axis = (from_up(column, grid) for column in angles.T)
         color = body_color(rgba[..., :3], xy, axis, pixel_m)
         yield LabelledCars(scene, grid, rgba, xy, axis % 180, heading, color, ignore)
+
+
+def _with_angles(cars: GeoDataFrame, folder: Folder) -> GeoDataFrame:
+    try:
+        angles = cars.reindex(columns=[*_ANGLES, "orientation"]).replace("", np.nan).astype(float)
+    except ValueError as error:
+        raise DataError(
+            f"{folder.path} has an angle that is no number ({error}): correct or clear it"
+        ) from None
+    # `orientation` is the field of a corrected scan.
+    heading = angles["heading_deg"].fillna(angles["orientation"])
+    return cars.assign(heading_deg=heading, axis_deg=heading.fillna(angles["axis_deg"]))
 
 
 def from_up(azimuth_deg: np.ndarray, grid: Grid) -> np.ndarray:

@@ -14,6 +14,7 @@ from aerialscan.cars.color import to_hsv
 from aerialscan.errors import DataError
 from aerialscan.evaluation.car_labels import LabelledCars, labelled_cars
 from aerialscan.evaluation.folders import Folder
+from aerialscan.inference.model import SHIPPED
 from aerialscan.training.augment import Light, View, cast_shadow, degrade
 from aerialscan.training.car_mistakes import mistakes
 from aerialscan.training.layers import Network
@@ -36,7 +37,8 @@ class CarTask:
         self._positions = self._anchors.position(
             *np.indices((self._cells, self._cells, len(network.anchors)))
         )
-        self._sets = [_Images(list(labelled_cars(folder, recipe.pixel_m))) for folder in folders]
+        own = SHIPPED / "labels" / "cars"
+        self._sets = [_Images(list(labelled_cars(folder, recipe.pixel_m, own))) for folder in folders]
         self._chances = recipe.chances([folder.name for folder in folders])
         self._fronts = [place for images in self._sets for place in images.fronts]
         for folder, images in zip(folders, self._sets, strict=True):
@@ -128,7 +130,7 @@ def masked_loss(
     colorful = (target[:, TONE].prod(1) / 0.25).clamp(max=1) ** 2
     front = functional.softplus(-(output[:, FRONT] * target[:, FRONT]).sum(1)) * known[:, FRONT.start]
     color = colorful * robust(HUE, 0.2) + 2 * robust(TONE, 0.05)
-    per_car = 0.3 * robust(OFFSET, 1) + color_weight * color + 1.2 * robust(AXIS, 0.1) + front
+    per_car = 0.3 * robust(OFFSET, 1) + color_weight * color + 1.2 * robust(AXIS, 0.1) + 1.5 * front
     return (total + (per_car * weight).sum()) / (4 * len(held))
 
 

@@ -34,7 +34,7 @@ class SurfaceTask:
     def _load(self, folder: Folder, pixel_m: float) -> list[np.ndarray]:
         """For each kind of centre, rows of (image, x, y)."""
         found: list[list[np.ndarray]] = [[] for _ in _CENTRES]
-        for labels in labelled_surfaces(folder, SHIPPED / "labels"):
+        for labels in labelled_surfaces(folder, SHIPPED / "labels" / "surfaces"):
             grid, rgba = read_whole(labels.scene, pixel_m)
             allowed = np.where(rgba[..., 3] > 127, labels.allowed(grid), ANY).astype(np.uint8)
             sparse = allowed[::_PLACE_STEP_PX, ::_PLACE_STEP_PX]

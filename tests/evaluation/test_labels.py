@@ -51,6 +51,29 @@ def test_one_layer_may_hold_everything(town):
     assert area_m2[[1 << STREET, 1]] == pytest.approx([600, 1800], rel=0.02)
 
 
+def test_a_damaged_checked_polygon_does_not_make_all_ground_count(town):
+    path = town.with_name("labels.geojson")
+    shapeless = CHECKED.assign(Class="Checked", geometry=None).set_geometry("geometry", crs=CRS)
+    pandas.concat([STREETS, shapeless]).to_file(path)
+    assert "draw it again" in run("evaluate", "segment", town.parent, status=1).stderr
+    pandas.concat([STREETS, shapeless, CHECKED.assign(Class="checked")]).to_file(path)
+    assert len(Folder(town.parent).labels["checked"]) == 1
+
+
+def test_our_own_cars_fill_in_only_what_a_set_lacks(town, tmp_path_factory):
+    def cars(x, **fields):
+        return geopandas.GeoDataFrame(fields, geometry=shapely.points(x, 5_399_950), crs=CRS)
+
+    extra = tmp_path_factory.mktemp("own")
+    own = cars([500_010.5, 500_020.5, 500_035], heading_deg=[90.0, 100, 110])
+    own.to_file(extra / f"{town.parent.name}.geojson")
+    (image,) = labelled_cars(Folder(town.parent), 0.15, extra)
+    assert image.heading_deg == pytest.approx([90, 100, 110], abs=0.01)
+    cars([500_010, 500_020, 500_030], heading_deg=[270, None, None]).to_file(town.with_name("cars.gpkg"))
+    (image,) = labelled_cars(Folder(town.parent), 0.15, extra)
+    assert image.heading_deg == pytest.approx([270, 100, np.nan], abs=0.01, nan_ok=True)
+
+
 def test_held_and_taught_ground_part_the_labels(town, cars_of_town):
     cars_of_town[["geometry"]].to_file(town.with_name("cars.gpkg"))
     STREETS.to_file(town.with_name("surfaces.gpkg"))
@@ -80,7 +103,7 @@ def test_labels_that_would_mislead_are_refused(town, frame, words):
 
 @pytest.mark.real
 def test_our_own_labels_lie_on_training_images():
-    for folder in (SHIPPED / "labels").glob("*/"):
-        images = labelled_surfaces(Folder(DATA / "surfaces" / folder.name / "train"), SHIPPED / "labels")
+    for folder in (SHIPPED / "labels" / "surfaces").iterdir():
+        images = labelled_surfaces(Folder(DATA / "surfaces" / folder.name / "train"), folder.parent)
         drawn = {image.scene.source.name for image in images if np.any(image.kinds.get("drawn", ANY) != ANY)}
         assert drawn == {f"{path.stem}.tif" for path in folder.iterdir()}
