@@ -113,6 +113,7 @@ def cores(grid: Grid, size_px: int, stride_px: int, context_px: int) -> list[Box
     The first core of each axis is longer by the context, so that the others' reads begin at a
     multiple of the size, where the file's tiles begin too.
     """
+    size_px += -size_px % stride_px
 
     def spans(length: int) -> list[tuple[int, int]]:
         end = -(-length // stride_px) * stride_px

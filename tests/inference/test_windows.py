@@ -20,7 +20,7 @@ def scan(task, path=TOWN, threads=2):
         return scanner.scan([scanner.open(Source(str(path)))]).frame()
 
 
-@pytest.mark.parametrize("window_px", [112, 256])
+@pytest.mark.parametrize("window_px", [112, 250])
 def test_cars_do_not_depend_on_the_windows(window_px, cars_of_town):
     assert_same_cars(scan(CarScan(Model.load("default", "cars"), window_px=window_px)), cars_of_town)
 
