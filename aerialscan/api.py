@@ -7,12 +7,12 @@ from typing import Any
 from geopandas import GeoDataFrame
 
 from aerialscan.batch.scanner import Scanner, refuse_dates
-from aerialscan.batch.sources import gather_sources
 from aerialscan.cars.task import CarScan
+from aerialscan.classes import MIN_AREA_M2
+from aerialscan.imagery.gather import gather_sources
 from aerialscan.inference.model import Model
 from aerialscan.inference.scan import Task
 from aerialscan.options import ScanOptions
-from aerialscan.surfaces.classes import MIN_AREA_M2
 from aerialscan.surfaces.task import SurfaceScan
 
 Scenes = str | os.PathLike | Iterable[str | os.PathLike]

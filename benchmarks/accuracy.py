@@ -22,18 +22,19 @@ from aerialscan.surfaces import polygons
 from benchmarks.scenes import DATA
 
 
-def coarsened(scene: Scene, pixel_m: float) -> str:
-    """The scene as a camera with larger pixels would give it. One that is that coarse stays as it is."""
+def resampled(scene: Scene, pixel_m: float) -> str:
+    """The scene with pixels of another size. Smaller ones add no detail, so they only test the way back."""
     size = scene.grid.transform.a * pixel_m / scene.pixel_m
-    options = f"?tr={size},{size}&r=average" if pixel_m > scene.pixel_m * 1.05 else ""
+    method = "average" if pixel_m > scene.pixel_m else "lanczos"
+    options = f"?tr={size},{size}&r={method}" if abs(pixel_m / scene.pixel_m - 1) > 0.05 else ""
     return f"vrt://{scene.source.gdal_path}{options}"
 
 
 def cars_by_pixel_size() -> None:
     folders = [Folder(path) for path in sorted(DATA.glob("cars/*/val"))]
     images = [i for f in folders for i in labelled_cars(f, cars.REFERENCE_PIXEL_M) if i.scene.pixel_m < 0.18]
-    for pixel_m in (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6):
-        found = (find_cars(coarsened(image.scene, pixel_m), allow_coarse=True) for image in images)
+    for pixel_m in (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6):
+        found = (find_cars(resampled(image.scene, pixel_m), allow_coarse=True) for image in images)
         print(pixel_m, cars.summarise(list(map(cars.compare, found, images))))
 
 
@@ -54,10 +55,10 @@ def _labelled(kind: str, *sets: str) -> list[LabelledSurfaces]:
 
 def surfaces_by_pixel_size() -> None:
     images = _labelled("model", "dota", "tartu-buildings", "tyrol-buildings", "vegas-parking-boxes")
-    for pixel_m in (0.25, 0.4, 0.5, 0.6, 0.8):
+    for pixel_m in (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8):
         print(
             pixel_m,
-            _score(images, "model", lambda s, m=pixel_m: find_surfaces(coarsened(s, m), allow_coarse=True)),
+            _score(images, "model", lambda s, m=pixel_m: find_surfaces(resampled(s, m), allow_coarse=True)),
         )
 
 

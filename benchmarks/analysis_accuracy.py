@@ -29,10 +29,10 @@ from aerialscan.analysis.options import MeasureOptions
 from aerialscan.analysis.outlines import Stations
 from aerialscan.analysis.results import ResultFile
 from aerialscan.analysis.stays import change_between
+from aerialscan.classes import CLASSES, PARKING, STREET
 from aerialscan.cli import main as aerialscan
 from aerialscan.evaluation.matching import match
 from aerialscan.imagery.ground import Ground
-from aerialscan.surfaces.classes import CLASSES, PARKING, STREET
 
 FULL_LOTS = (  # a vision model saw hardly a free bay in these: split, DOTA image, a pixel within the lot
     ("val", "P0067__1_1", (430, 461)),

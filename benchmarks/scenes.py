@@ -27,7 +27,7 @@ def real_towns() -> np.ndarray:
     """100 MP of patches from four towns."""
     patches = []
     for town in _TOWNS:
-        for scene in Folder(DATA / "surfaces" / town / "train").scenes():
+        for scene in (patch.scene for patch in Folder(DATA / "surfaces" / town / "train").patches()):
             rgb = read_whole(scene, PIXEL_M)[1][..., :3]
             for top in range(0, rgb.shape[0] - _PATCH_PX + 1, _PATCH_PX):
                 for left in range(0, rgb.shape[1] - _PATCH_PX + 1, _PATCH_PX):

@@ -14,7 +14,8 @@ from click.testing import CliRunner
 from rasterio import Affine, warp
 
 from aerialscan.cli import main
-from aerialscan.evaluation.matching import angle_between, match
+from aerialscan.evaluation.matching import match
+from aerialscan.imagery.ground import angle_between
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"

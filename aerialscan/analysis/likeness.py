@@ -3,7 +3,7 @@
 import numpy as np
 import pandas
 
-from aerialscan.evaluation.matching import angle_between
+from aerialscan.imagery.ground import angle_between
 
 _AXIS_DEG = 20.0
 _SURE_FRONT = 0.9

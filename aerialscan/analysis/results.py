@@ -12,9 +12,9 @@ from geopandas import GeoDataFrame
 
 from aerialscan.analysis.areas import Places, dissolved, polygon_parts, polygons_only
 from aerialscan.analysis.plane import Plane, with_short_edges
+from aerialscan.classes import CLASSES
 from aerialscan.errors import DataError
 from aerialscan.imagery.ground import Ground, known_crs
-from aerialscan.surfaces.classes import CLASSES
 from aerialscan.vectors import layer_names, read_layer
 
 log = logging.getLogger(__name__)
@@ -91,6 +91,12 @@ class ResultFile:
         if "surfaces" in frames:
             surfaces = self._surfaces(frames["surfaces"], plane, grounds["surfaces"])
         scanned = {} if coverage is None else _scanned(coverage, plane, grounds)
+        if coverage is not None:
+            # A scan of no ground, such as one outside its --aoi, leaves a row without a shape.
+            rows = read_layer(self.path, self._names["coverage"], keep_shapeless=True)
+            listed = set(_words(rows.rename(columns=str.lower), "layer").dropna())
+            for name in listed & {name for name, frame in frames.items() if frame.empty}:
+                scanned.setdefault(name, Places(np.array([], object)))
         result = Result(self.path, plane, cars, surfaces, scanned)
         _refuse_far(result)
         return result

@@ -24,7 +24,7 @@ from aerialscan.output.geojson import write_lines
 from aerialscan.output.geopackage import GeoPackage
 from aerialscan.output.layer import Covered, Layer
 from aerialscan.preview import companion
-from aerialscan.surfaces.rasters import write_rasters
+from aerialscan.surfaces.rasters import is_our_raster, write_rasters
 from aerialscan.surfaces.task import SurfaceScan
 
 if TYPE_CHECKING:
@@ -44,8 +44,7 @@ class Outcome:
     """The GeoPackage that has the layer."""
     skipped: bool = False
     failures: dict[Source, str] = field(default_factory=dict)
-    features: Counter[str] = field(default_factory=Counter)
-    """By scene name."""
+    features: Counter[Source] = field(default_factory=Counter)
     written: list[Path] = field(default_factory=list)
 
 
@@ -87,7 +86,9 @@ class Batch:
             for source in job.sources:
                 for path in destination.raster_paths(source).values():
                     # A resumed run may find the rasters of the scene that it was stopped in.
-                    check_new(path, destination.overwrite or destination.skip_existing)
+                    check_new(
+                        path, destination.overwrite or (destination.skip_existing and is_our_raster(path))
+                    )
         except OutputError as error:
             return Outcome(job, failures=dict.fromkeys(job.sources, str(error)))
         return None
@@ -180,7 +181,11 @@ class Batch:
                 write_lines(frame, sys.stdout)
 
     def _scan(self, scenes: dict[Source, Scene], outcome: Outcome) -> Scan:
-        task, paths = self.scanner.task, self.destination.raster_paths
+        def paths(source: Source) -> dict[str, Path]:
+            failed = any(scene.source == source for scene in scan.failures)
+            return {} if failed else self.destination.raster_paths(source)
+
+        task = self.scanner.task
         if isinstance(task, SurfaceScan):
             task = replace(
                 task, on_result=lambda result: outcome.written.extend(write_rasters(result, paths))
@@ -190,16 +195,16 @@ class Batch:
         return scan
 
     def _frames(self, scan: Scan, scenes: dict[Source, Scene], outcome: Outcome) -> Iterator[GeoDataFrame]:
-        for frame in scan:
-            outcome.features.update(frame["scene"].tolist())
-            yield frame
+        yield from scan
+        outcome.features.update({source: scan.counts[s.source] for source, s in scenes.items()})
         outcome.failures |= {source: scan.failures[s] for source, s in scenes.items() if s in scan.failures}
 
 
 def _refuse_partial(sources: Sequence[Source], path: Path, scanned: set[str]) -> None:
     """A layer cannot grow by a scene, since the mosaic's seams would have to be scanned again."""
     names = {Path(source).name for source in scanned}
-    if len(sources) == 1:  # its result may have been moved
+    # A result that was moved has lost its way to its scene, and knows only the name.
+    if len(sources) == 1 and not any((path.parent.resolve() / source).exists() for source in scanned):
         missing = [source for source in sources if scanned and Path(str(source)).name not in names]
     else:
         missing = [source for source in sources if source.relative_to(path.parent) not in scanned]

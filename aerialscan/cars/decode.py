@@ -31,7 +31,9 @@ def decode_cars(
     home = anchors.position(row, col, anchor) + (window.box.left, window.box.top)
     votes[:, OFFSET] += home
     votes[:, EXISTENCE] = _sigmoid(votes[:, EXISTENCE])
-    leader, score, mean = _merge(votes, MERGE_M / metadata.pixel_m)
+    leader, raw, mean = _merge(votes, MERGE_M / metadata.pixel_m)
+    slope, offset = metadata.calibration
+    score = _sigmoid(slope * np.log(raw / (1 - raw + 1e-12)) + offset)
 
     core, box = window.core, window.box
     owned = ((home[leader] >= (core.left, core.top)) & (home[leader] < (core.right, core.bottom))).all(1)
@@ -41,7 +43,7 @@ def decode_cars(
 
 
 def _merge(votes: np.ndarray, radius_px: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each car's strongest vote, its score, and the weighted mean of its votes.
+    """Each car's strongest vote, its raw score, and the weighted mean of its votes.
 
     A vote leads if none near it is stronger, and the others join their nearest leader. Unlike greedy
     suppression this has a bounded reach, so every window that sees a car decides alike.

@@ -13,9 +13,9 @@ from tqdm import tqdm
 from aerialscan.batch.jobs import STANDARD_OUTPUT, Destination, plan_jobs
 from aerialscan.batch.run import Batch, Outcome
 from aerialscan.batch.scanner import Scanner
-from aerialscan.batch.sources import gather_sources
 from aerialscan.cli.options import is_quiet
 from aerialscan.errors import UsageError
+from aerialscan.imagery.gather import gather_sources
 from aerialscan.inference.scan import Task
 from aerialscan.options import ScanOptions
 
@@ -67,7 +67,7 @@ def _report(outcome: Outcome, layer: str, as_json: bool) -> None:
                 "status": "failed" if error else "skipped" if outcome.skipped else "done",
                 "output": None if error else str(outcome.path),
                 "layer": layer,
-                "count": None if error or outcome.skipped else outcome.features[source.name],
+                "count": None if error or outcome.skipped else outcome.features[source],
                 "error": error,
             }
             click.echo(json.dumps(summary))

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
+from aerialscan.classes import MIN_AREA_M2
 from aerialscan.cli import options
-from aerialscan.surfaces.classes import MIN_AREA_M2
 
 
 @click.command()
@@ -22,7 +22,7 @@ def segment(min_area: float, **given: Any) -> None:
     """Outline streets, sidewalks, parking and buildings.
 
     SCENE is a raster, a URL, a folder or zip file of rasters, or - for a list on standard input.
-    Writes the layer `surfaces`, and prints the path of each file written.
+    Writes the layer `surfaces`, and prints the path of each file written. --threshold drops polygons.
     """
     from aerialscan.cli.scanning import run_scan
     from aerialscan.inference.model import Model

@@ -36,7 +36,7 @@ class LabelledCars:
 
 def labelled_cars(folder: Folder, pixel_m: float, extra: Path | None = None) -> Iterator[LabelledCars]:
     """`extra` holds `SET.geojson`: labels for a set without any, or else more angles and ignored ground."""
-    scenes, layers = list(folder.scenes()), folder.labels
+    scenes, layers = [patch.scene for patch in folder.patches()], folder.labels
     own = read_labels([path]) if extra and (path := extra / f"{folder.name}.geojson").exists() else {}
     if not layers:
         layers, own = own, {}

@@ -15,7 +15,8 @@ from aerialscan.cars.task import CarScan
 from aerialscan.errors import DataError
 from aerialscan.evaluation.car_labels import LabelledCars, from_up, labelled_cars
 from aerialscan.evaluation.folders import Folder
-from aerialscan.evaluation.matching import angle_between, match
+from aerialscan.evaluation.matching import match
+from aerialscan.imagery.ground import angle_between
 from aerialscan.inference.model import Model
 from aerialscan.options import ScanOptions
 

@@ -10,10 +10,12 @@ import geopandas
 import numpy as np
 import shapely
 from affine import Affine
+from pyproj.exceptions import ProjError
 
 from aerialscan.errors import DataError
 from aerialscan.evaluation.label_files import Labels, labels_in
 from aerialscan.imagery.grid import Box, Grid
+from aerialscan.imagery.ground import known_crs
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import ReadOptions, Scene, open_scene
 from aerialscan.imagery.sources import Source, is_scene_name
@@ -21,6 +23,16 @@ from aerialscan.imagery.sources import Source, is_scene_name
 _SPLITS = {"train", "val"}
 _SQUARE_M = 25
 _CONTEXT_M = 20
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A box of an image, as a scene of its own."""
+
+    scene: Scene
+    image: Path
+    whole: Box
+    box: Box
 
 
 @dataclass(frozen=True)
@@ -40,8 +52,8 @@ class Folder:
     def labels(self) -> Labels:
         return labels_in(self.path)
 
-    def scenes(self) -> Iterator[Scene]:
-        """The images, or where only some ground was checked, the patches of them around it."""
+    def patches(self) -> Iterator[Patch]:
+        """The images, or where only some ground was checked, the parts of them around it."""
         images = sorted(path for path in self.path.glob("*") if is_scene_name(path.name))
         if not images:
             raise DataError(f"{self.path} holds no images: name a folder with images and their labels")
@@ -51,7 +63,10 @@ class Folder:
             )
         for path in images:
             scene = open_scene(Source(str(path)), self.reading)
-            yield from _patches(scene, self.labels["checked"]) if "checked" in self.labels else [scene]
+            if "checked" in self.labels:
+                yield from _patches(scene, path, self.labels["checked"])
+            else:
+                yield Patch(scene, path, scene.grid.box, scene.grid.box)
 
     def left_out(self, grid: Grid, labels: Labels) -> shapely.Geometry:
         """The pixels whose labels do not count: those that nobody checked, and those of the other part."""
@@ -71,7 +86,7 @@ class Folder:
         return whole - counted
 
 
-def _patches(scene: Scene, checked: geopandas.GeoDataFrame) -> Iterator[Scene]:
+def _patches(scene: Scene, image: Path, checked: geopandas.GeoDataFrame) -> Iterator[Patch]:
     grid = scene.grid
     around = shapely.buffer(on_grid(checked, grid).geometry.to_numpy(), _CONTEXT_M / scene.pixel_m)
     boxes = shapely.envelope(around)
@@ -79,19 +94,25 @@ def _patches(scene: Scene, checked: geopandas.GeoDataFrame) -> Iterator[Scene]:
         boxes = joined
     for box in (Box.around(polygon) & grid.box for polygon in boxes):
         window = f"{box.left},{box.top},{box.width},{box.height}"
-        yield replace(
+        part = replace(
             scene,  # whose stretch is kept, so that a patch looks as it does in a scan
             source=Source(f"vrt://{scene.source.gdal_path}?srcwin={window}"),
             grid=Grid(
                 box.width, box.height, grid.transform @ Affine.translation(box.left, box.top), grid.ground
             ),
         )
+        yield Patch(part, image, grid.box, box)
 
 
 def on_grid(frame: geopandas.GeoDataFrame, grid: Grid) -> geopandas.GeoDataFrame:
     """The features that touch a grid, in its pixels."""
-    crs = frame.crs.to_wkt() if frame.crs and grid.ground.crs else grid.ground.crs
-    near = frame.iloc[np.sort(frame.sindex.query(grid.outline(crs), "intersects"))]
+    crs = grid.ground.crs and (known_crs(frame.crs and frame.crs.to_wkt()) or grid.ground.crs)
+    try:
+        near = frame.iloc[np.sort(frame.sindex.query(grid.outline(crs), "intersects"))]
+    except ProjError:
+        raise DataError(
+            f"labels in {frame.crs.name} cannot be laid over the images: assign them the images' CRS"
+        ) from None
     return near.set_geometry(geopandas.GeoSeries(grid.to_pixels(near.geometry.to_numpy(), crs), near.index))
 
 

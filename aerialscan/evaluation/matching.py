@@ -15,7 +15,3 @@ def match(found_xy: np.ndarray, true_xy: np.ndarray, radius: float) -> tuple[np.
             pairs[one] = other
             taken.add(other)
     return np.array(list(pairs), int), np.array(list(pairs.values()), int)
-
-
-def angle_between(a_deg: np.ndarray, b_deg: np.ndarray, period_deg: float = 360) -> np.ndarray:
-    return np.abs((a_deg - b_deg + period_deg / 2) % period_deg - period_deg / 2)

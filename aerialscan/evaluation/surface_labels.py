@@ -10,12 +10,13 @@ import shapely
 from PIL import Image
 from rasterio import features
 
+from aerialscan.classes import BACKGROUND, BUILDING, CLASSES
 from aerialscan.errors import DataError
-from aerialscan.evaluation.folders import Folder, on_grid
+from aerialscan.evaluation.folders import Folder, Patch, on_grid
 from aerialscan.evaluation.label_files import DRAWN_CLASSES, Labels, read_labels
+from aerialscan.imagery.datasets import GDAL_ERRORS
 from aerialscan.imagery.grid import Grid
 from aerialscan.imagery.scene import Scene
-from aerialscan.surfaces.classes import BACKGROUND, BUILDING, CLASSES
 
 ANY = (1 << len(CLASSES)) - 1
 _PAVED = ANY & ~(1 << BUILDING)
@@ -49,13 +50,20 @@ class LabelledSurfaces:
 
 def labelled_surfaces(folder: Folder, extra: Path | None = None) -> Iterator[LabelledSurfaces]:
     """`extra` holds further labels as `SET/IMAGE.geojson`."""
-    found = False
-    for scene in folder.scenes():
-        image, grid, labels = Path(scene.source.address), scene.grid, folder.labels
+    found, patches, drawn = False, list(folder.patches()), folder.labels.get("surfaces")
+    # All ground would count as background.
+    if (
+        drawn is not None
+        and "checked" not in folder.labels
+        and all(on_grid(drawn, patch.scene.grid).empty for patch in patches)
+    ):
+        raise DataError(f"no label lies on an image in {folder.path}: check the labels' CRS")
+    for patch in patches:
+        image, grid, labels = patch.image, patch.scene.grid, folder.labels
         paths = {kind: image.with_suffix(f".{kind}.tif") for kind in ("mask", "model")}
-        kinds = {kind: _read_mask(path, grid) for kind, path in paths.items() if path.exists()}
+        kinds = {kind: _read_mask(path, patch) for kind, path in paths.items() if path.exists()}
         for allowed in kinds.values():
-            _paint(allowed, [folder.left_out(grid, {})], ANY)
+            _paint(allowed, [folder.left_out(grid, labels)], ANY)
         if not labels and extra and (path := extra / folder.name / f"{image.stem}.geojson").exists():
             labels = read_labels([path])
         if "surfaces" in labels:
@@ -63,7 +71,7 @@ def labelled_surfaces(folder: Folder, extra: Path | None = None) -> Iterator[Lab
             _paint(kinds["drawn"], [folder.left_out(grid, labels)], ANY)
         if kinds:
             found = True
-            yield LabelledSurfaces(scene, kinds)
+            yield LabelledSurfaces(patch.scene, kinds)
     if not found:
         raise DataError(
             f"{folder.path} has no labels on its images: "
@@ -71,16 +79,21 @@ def labelled_surfaces(folder: Folder, extra: Path | None = None) -> Iterator[Lab
         )
 
 
-def _read_mask(path: Path, grid: Grid) -> np.ndarray:
-    with rasterio.open(path) as dataset:
-        if dataset.shape != (grid.height, grid.width) or dataset.dtypes[0] != "uint8":
-            raise DataError(f"{path} is not an 8-bit mask of its image's size: export it on the image's grid")
-        labelled = [int(text) for text in dataset.tags().get("LABELLED_CLASSES", "").split(",") if text]
-        allowed = np.full(256, ANY, np.uint8)
-        allowed[: len(CLASSES)] = 1 << np.arange(len(CLASSES))
-        allowed[_MASK_PAVED] = _PAVED
-        allowed[_MASK_OTHER] = ANY & ~sum(1 << value for value in labelled)
-        return allowed[dataset.read(1)]
+def _read_mask(path: Path, patch: Patch) -> np.ndarray:
+    allowed = np.full(256, ANY, np.uint8)
+    allowed[: len(CLASSES)] = 1 << np.arange(len(CLASSES))
+    allowed[_MASK_PAVED] = _PAVED
+    try:
+        with rasterio.open(path) as dataset:
+            if dataset.shape != (patch.whole.height, patch.whole.width) or dataset.dtypes[0] != "uint8":
+                raise DataError(
+                    f"{path} is not an 8-bit mask of its image's size: export it on the image's grid"
+                )
+            labelled = [int(text) for text in dataset.tags().get("LABELLED_CLASSES", "").split(",") if text]
+            allowed[_MASK_OTHER] = ANY & ~sum(1 << value for value in labelled)
+            return allowed[dataset.read(1, window=patch.box.within(patch.whole))]
+    except (*GDAL_ERRORS, ValueError) as error:
+        raise DataError(f"{path} cannot be read as a mask ({error}): export it again") from None
 
 
 def _draw(labels: Labels, grid: Grid) -> np.ndarray:

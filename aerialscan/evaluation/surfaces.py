@@ -9,12 +9,12 @@ import shapely
 from geopandas import GeoDataFrame
 
 from aerialscan.batch.scanner import Scanner
+from aerialscan.classes import CLASSES
 from aerialscan.evaluation.folders import Folder
 from aerialscan.evaluation.surface_labels import ANY, SOLE_CLASS, labelled_surfaces
 from aerialscan.imagery.grid import Grid
 from aerialscan.inference.model import Model
 from aerialscan.options import ScanOptions
-from aerialscan.surfaces.classes import CLASSES
 from aerialscan.surfaces.polygons import burn
 from aerialscan.surfaces.task import SurfaceScan
 
@@ -24,20 +24,18 @@ _ALLOWS = (_SETS[:, None] >> np.arange(len(CLASSES))) & 1 == 1
 
 def evaluate(folders: Sequence[Folder], options: ScanOptions) -> list[dict]:
     """A row for each folder and kind of label, and one for each kind over all folders that have it."""
-    counts: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    counts: dict[str, dict[Folder, np.ndarray]] = defaultdict(dict)
     with Scanner(SurfaceScan(Model.load(options.model, "segment"), options.threshold), options) as scanner:
         for folder in folders:
             for labels in labelled_surfaces(folder):
                 found = as_raster(scanner.scan([labels.scene]).frame(), labels.scene.grid)
                 for kind, allowed in labels.kinds.items():
-                    counts[kind][folder.name] = counts[kind].get(folder.name, 0) + tally(allowed, found)
+                    counts[kind][folder] = counts[kind].get(folder, 0) + tally(allowed, found)
     rows = []
     for kind, by_folder in counts.items():
-        pooled = {"all": np.sum(list(by_folder.values()), 0)} if len(by_folder) > 1 else {}
-        rows += [
-            {"data": name, "labels": kind, **summarise(pixels)}
-            for name, pixels in (by_folder | pooled).items()
-        ]
+        named = [(folder.name, pixels) for folder, pixels in by_folder.items()]
+        named += [("all", np.sum(list(by_folder.values()), 0))] if len(named) > 1 else []
+        rows += [{"data": name, "labels": kind, **summarise(pixels)} for name, pixels in named]
     return rows
 
 

@@ -50,7 +50,9 @@ class Bands:
 def choose_bands(dataset: DatasetReader, source: Source, wanted: tuple[int, ...] | None) -> Bands:
     indexes = wanted or _picture_bands(dataset, source)
     if max(indexes) > dataset.count:
-        raise SceneError(f"{source} has {dataset.count} bands, but --bands names band {max(indexes)}")
+        raise SceneError(
+            f"{source} has {dataset.count} bands, but --bands names band {max(indexes)}: count from 1"
+        )
     first, dtype = indexes[0], dataset.dtypes[indexes[0] - 1]
     if dtype.startswith("complex") or (len(indexes) == 1 and not wanted and not dtype.startswith("uint")):
         raise SceneError(

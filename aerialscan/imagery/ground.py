@@ -37,6 +37,10 @@ def reproject(geometry: Shapes, source: str | None, target: str | None) -> Shape
     return shapely.transform(geometry, _transformer(source, target).transform, interleaved=False)
 
 
+def angle_between(a_deg: np.ndarray, b_deg: np.ndarray, period_deg: float = 360) -> np.ndarray:
+    return np.abs((a_deg - b_deg + period_deg / 2) % period_deg - period_deg / 2)
+
+
 @dataclass(frozen=True)
 class Ground:
     """How map coordinates lie on the ground.

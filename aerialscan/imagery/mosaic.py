@@ -35,10 +35,6 @@ class Pixels:
     failures: dict[int, str] = field(default_factory=dict)
     """Why scenes, by their index in the mosaic, could not be read here."""
 
-    @property
-    def rgb(self) -> np.ndarray:
-        return self.rgba[..., :3]
-
     def valid(self, step: int = 1) -> np.ndarray:
         """Whether there is imagery, at the middle of each block of `step` pixels."""
         return self.rgba[step // 2 :: step, step // 2 :: step, 3] > 127

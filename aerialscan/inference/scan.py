@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -21,6 +22,7 @@ from aerialscan.imagery.ground import parsed_crs
 from aerialscan.imagery.groups import touching_groups
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene, check_area
+from aerialscan.imagery.sources import Source
 from aerialscan.inference.model import Model
 from aerialscan.inference.scheduler import Scheduler
 from aerialscan.inference.windows import VALIDITY_STEP_PX, Decoder, context_px, scan_window
@@ -93,6 +95,7 @@ class Scan:
         self.scanned: list[tuple[Scene, shapely.Geometry]] = []
         """The ground of each scene that was scanned, in `crs`."""
         self.failures: dict[Scene, str] = {}
+        self.counts: Counter[Source] = Counter()
         self.on_progress: Callable[[float], object] = lambda share: None
         self._scheduler = scheduler
         self._datasets = Datasets()
@@ -190,7 +193,10 @@ class Scan:
     def _placed(self, found: Features | None, mosaic: Mosaic) -> Iterator[GeoDataFrame]:
         if found and len(found.geometry):
             names = np.array([scene.source.name for scene in mosaic.scenes], object)
-            scene = names[mosaic.scene_at(shapely.point_on_surface(found.geometry))]
+            owners = mosaic.scene_at(shapely.point_on_surface(found.geometry))
+            for index, count in Counter(owners.tolist()).items():
+                self.counts[mosaic.scenes[index].source] += count
+            scene = names[owners]
             yield self._frame(mosaic.grid.to_map(found.geometry, self.crs), {**found.fields, "scene": scene})
 
     def _frame(self, geometry: np.ndarray, fields: dict[str, np.ndarray]) -> GeoDataFrame:

@@ -75,7 +75,7 @@ class GeoPackage:
             if stale := [other for other in _MEASURED_FROM.get(name, ()) if other in before]:
                 log.warning(
                     "%s: %s was replaced, so these layers are stale: %s. "
-                    "Run `aerialscan measure --overwrite` again",
+                    "Run `aerialscan measure --overwrite` again, with the same options",
                     *(self.path, name, ", ".join(stale)),
                 )
 

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from aerialscan.batch.sources import gather_sources
 from aerialscan.errors import SceneError, UsageError
+from aerialscan.imagery.gather import gather_sources
 from aerialscan.imagery.grid import Grid
 from aerialscan.imagery.scene import Scene
 from aerialscan.output.files import check_new

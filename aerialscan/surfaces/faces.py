@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 import numpy as np
 import shapely
 
+from aerialscan.classes import BACKGROUND, BUILDING, NO_IMAGERY
 from aerialscan.surfaces.buildings import enclosed
-from aerialscan.surfaces.classes import BACKGROUND, BUILDING, NO_IMAGERY
 from aerialscan.surfaces.contours import merged
 
 _CHUNK = 2000

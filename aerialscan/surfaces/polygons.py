@@ -11,9 +11,9 @@ import shapely
 from affine import Affine
 from rasterio import features
 
+from aerialscan.classes import BACKGROUND, BUILDING, NO_IMAGERY, PARKING, SIDEWALK, STREET
 from aerialscan.imagery.grid import Box
 from aerialscan.surfaces.buildings import enclosed, squared
-from aerialscan.surfaces.classes import BACKGROUND, BUILDING, NO_IMAGERY, PARKING, SIDEWALK, STREET
 from aerialscan.surfaces.contours import Arcs, merged, trace
 from aerialscan.surfaces.faces import coverage
 from aerialscan.surfaces.scores import PROBABILITY, ScoreStore

@@ -11,17 +11,18 @@ import rasterio.shutil
 import shapely
 from PIL import Image
 
+from aerialscan.classes import CLASSES, COLORS, NO_IMAGERY
 from aerialscan.errors import OutputError
 from aerialscan.imagery.datasets import GDAL_ERRORS
 from aerialscan.imagery.grid import Box, Grid, cores
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
 from aerialscan.output.files import replacing
-from aerialscan.surfaces.classes import CLASSES, COLORS, NO_IMAGERY
 from aerialscan.surfaces.polygons import burn
 from aerialscan.surfaces.scores import PROBABILITY, ScoreStore
 
 _BLOCK_PX = 1024
+_MASK_BANDS = ("class",)
 _PERCENT = np.round(100 * PROBABILITY).astype(np.uint8)
 
 
@@ -50,10 +51,21 @@ def write_rasters(result: Segmented, paths: Callable[[Source], dict[str, Path]])
             yield path
 
 
+def is_our_raster(path: Path) -> bool:
+    """Label masks have the same names as ours."""
+    try:
+        with rasterio.open(path) as dataset:
+            return dataset.descriptions in (_MASK_BANDS, CLASSES)
+    except GDAL_ERRORS:
+        return False
+
+
 def _write_mask(path: Path, grid: Grid, result: Segmented) -> None:
     """The very polygons of the layer, as class values with a colour table."""
     tree = result.on(grid, result.shapes)
-    _write(path, grid, result, ("class",), lambda box: burn(tree, result.classes.astype(np.uint8), box)[None])
+    _write(
+        path, grid, result, _MASK_BANDS, lambda box: burn(tree, result.classes.astype(np.uint8), box)[None]
+    )
 
 
 def _write_probabilities(path: Path, grid: Grid, result: Segmented) -> None:

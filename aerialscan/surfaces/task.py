@@ -8,12 +8,13 @@ import numpy as np
 import shapely
 from affine import Affine
 
+from aerialscan.classes import CLASSES, MIN_AREA_M2
+from aerialscan.errors import ModelError
 from aerialscan.imagery.grid import Box, Grid, transformed
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model, release_sessions
 from aerialscan.inference.scan import Features
 from aerialscan.inference.windows import Window
-from aerialscan.surfaces.classes import CLASSES, MIN_AREA_M2
 from aerialscan.surfaces.polygons import mean_probability, polygons
 from aerialscan.surfaces.rasters import Segmented
 from aerialscan.surfaces.scores import ScoreStore, to_scores
@@ -34,6 +35,13 @@ class SurfaceScan:
     layer = "surfaces"
     geometry_type = "Polygon"
     margin_px = 0
+
+    def __post_init__(self) -> None:
+        if (metadata := self.model.metadata).classes != CLASSES:
+            raise ModelError(
+                f"the model {metadata.name} has other classes than {', '.join(CLASSES)}, in this order: "
+                "make one with `aerialscan train`"
+            )
 
     def __getstate__(self) -> dict:
         return {**self.__dict__, "on_result": None}  # workers only decode

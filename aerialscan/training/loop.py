@@ -54,6 +54,13 @@ class Progress:
         return self.seconds / (60 * minutes) if minutes else self.step / recipe.steps
 
 
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    run: str
+    """What is trained, from what and on what. Only the same run may go on from the file."""
+
+
 def batch(task: Task, size: int, seed: int) -> list[torch.Tensor]:
     rng = np.random.default_rng(seed)
     return [
@@ -66,7 +73,7 @@ def fit(
     network: Network,
     task: Task,
     recipe: Recipe,
-    checkpoint: Path,
+    checkpoint: Checkpoint,
     minutes: float | None,
     on_save: Callable[[], None] = lambda: None,
 ) -> bool:
@@ -76,7 +83,7 @@ def fit(
     """
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     parts: list = [network, *optimizers(network, recipe)]
-    progress = _resume(checkpoint, parts, recipe) if checkpoint.exists() else Progress()
+    progress = _resume(checkpoint, parts) if checkpoint.path.exists() else Progress()
     _review(task, network, progress)
     saved, losses = progress.seconds, []
     shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
@@ -98,11 +105,11 @@ def fit(
             bar.set_postfix_str(f"loss {np.mean(losses):.3f}", refresh=False)
             bar.update(done - bar.n)
             if progress.seconds - saved > _SAVE_EVERY_S:
-                _save(checkpoint, parts, recipe, progress)
+                _save(checkpoint, parts, progress)
                 log.info("step %d, %.0f%% done, loss %.4f", progress.step, 100 * done, np.mean(losses))
                 on_save()
                 saved, losses = progress.seconds, []
-        _save(checkpoint, parts, recipe, progress)
+        _save(checkpoint, parts, progress)
         on_save()
     return not interrupts
 
@@ -142,19 +149,23 @@ def _noting_interrupts() -> Iterator[list[int]]:
         signal.signal(signal.SIGINT, before)
 
 
-def _save(checkpoint: Path, parts: list, recipe: Recipe, progress: Progress) -> None:
+def _save(checkpoint: Checkpoint, parts: list, progress: Progress) -> None:
     state = {"parts": [part.state_dict() for part in parts], "progress": asdict(progress)}
-    with replacing(checkpoint) as unfinished, unfinished.open("wb") as file:
-        torch.save({**state, "network": [recipe.task, recipe.network]}, file)
+    with replacing(checkpoint.path) as unfinished, unfinished.open("wb") as file:
+        torch.save({**state, "run": checkpoint.run}, file)
 
 
-def _resume(checkpoint: Path, parts: list, recipe: Recipe) -> Progress:
-    state = torch.load(checkpoint, weights_only=True)
-    if state["network"] != [recipe.task, recipe.network]:
+def _resume(checkpoint: Checkpoint, parts: list) -> Progress:
+    path = checkpoint.path
+    try:
+        state = dict(torch.load(path, weights_only=True))
+    except Exception:  # torch's errors share no narrower base
+        raise ModelError(f"{path} is damaged, or no checkpoint: delete it, or choose another -o") from None
+    if state.get("run") != checkpoint.run:
         raise ModelError(
-            f"{checkpoint} is an unfinished run of another network: delete it, or choose another -o"
+            f"{path} is of a run with other data, --from or --recipe: delete it, or choose another -o"
         )
     for part, saved in zip(parts, state["parts"], strict=True):
         part.load_state_dict(saved)
-    log.info("going on from step %d of %s", state["progress"]["step"], checkpoint)
+    log.info("going on from step %d of %s", state["progress"]["step"], path)
     return Progress(**state["progress"])

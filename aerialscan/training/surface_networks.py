@@ -5,8 +5,8 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
 
+from aerialscan.classes import CLASSES
 from aerialscan.errors import ModelError
-from aerialscan.surfaces.classes import CLASSES
 from aerialscan.training.layers import Network, Residual, Stem, conv, doubled
 
 _BACKBONE = "timm/resnet18.a1_in1k"

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from aerialscan.classes import BACKGROUND, BUILDING, CLASSES, PARKING, SIDEWALK, STREET
 from aerialscan.errors import DataError
 from aerialscan.evaluation.folders import Folder, read_whole
 from aerialscan.evaluation.surface_labels import ANY, SOLE_CLASS, labelled_surfaces
 from aerialscan.inference.model import SHIPPED
-from aerialscan.surfaces.classes import BACKGROUND, BUILDING, CLASSES, PARKING, SIDEWALK, STREET
 from aerialscan.training.augment import Light, View, cast_shadow, degrade
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe

@@ -19,7 +19,7 @@ from aerialscan.training import car_networks, surface_networks, tuning
 from aerialscan.training.car_task import CarTask
 from aerialscan.training.export import export, read_weights, save_weights
 from aerialscan.training.layers import Network
-from aerialscan.training.loop import Task, batch, fit
+from aerialscan.training.loop import Checkpoint, Task, batch, fit
 from aerialscan.training.recipe import Recipe
 from aerialscan.training.surface_task import SurfaceTask
 
@@ -51,19 +51,21 @@ def train_model(task: str, folders: Sequence[Folder], path: Path, options: Train
         check_new(output, options.overwrite)
     torch.set_num_threads(options.threads or usable_cores())
     recipe, network = _starting_point(task, options)
-    checkpoint = path.with_suffix(".checkpoint")
+    start = options.start and str(locate(options.start, task).resolve())
+    run = repr((recipe, start, [str(folder.path.resolve()) for folder in folders]))
+    checkpoint = Checkpoint(path.with_suffix(".checkpoint"), run)
     if options.start and not options.recipe:
-        finished = yield from _tune(network, recipe, folders, path, options)
+        finished = yield from _tune(network, recipe, folders, checkpoint, options)
     else:
         crops = load_task(folders, recipe, network)
-        if not options.start and not checkpoint.exists():
+        if not options.start and not checkpoint.path.exists():
             network.load_pretrained()
         if finished := fit(network, crops, recipe, checkpoint, options.minutes):
             write_model(network, crops, recipe, path)
     if not finished:
-        yield f"To go on from {checkpoint}, repeat the command" + " with --overwrite" * path.exists()
+        yield f"To go on from {checkpoint.path}, repeat the command" + " with --overwrite" * path.exists()
         raise KeyboardInterrupt
-    checkpoint.unlink()
+    checkpoint.path.unlink()
 
 
 def _starting_point(task: str, options: TrainOptions) -> tuple[Recipe, Network]:
@@ -75,6 +77,10 @@ def _starting_point(task: str, options: TrainOptions) -> tuple[Recipe, Network]:
             f"{options.recipe or options.start} is for `{recipe.task}`, not `{task}`: choose another"
         )
     network = build_network(recipe)
+    if recipe.crop_px % network.stride_px:
+        raise ModelError(
+            f"{options.recipe} has a crop_px that is no multiple of {network.stride_px}: round it"
+        )
     try:
         network.load_state_dict(weights or network.state_dict())
     except RuntimeError:
@@ -85,8 +91,9 @@ def _starting_point(task: str, options: TrainOptions) -> tuple[Recipe, Network]:
 
 
 def _tune(
-    network: Network, recipe: Recipe, folders: Sequence[Folder], path: Path, options: TrainOptions
+    network: Network, recipe: Recipe, folders: Sequence[Folder], checkpoint: Checkpoint, options: TrainOptions
 ) -> Generator[str, None, bool]:
+    path = checkpoint.path.with_suffix(".onnx")
     taught = load_task([replace(folder, part="taught") for folder in folders], recipe, network)
     held = [replace(folder, part="held") for folder in folders]
     try:
@@ -95,12 +102,15 @@ def _tune(
         raise DataError(
             f"{folders[0].path} has too few labels to hold some back: check a hectare or more, 100 m across"
         ) from None
+    if checkpoint.path.exists() and path.exists() and (written := read_weights(path))[0] == recipe:
+        network.load_state_dict(written[1])  # the best before Ctrl-C
+        best.consider()
     scanning = ScanOptions(threads=options.threads, allow_coarse=True)
     before, words = tuning.errors(recipe.task, locate(str(options.start), recipe.task), held, scanning)
     yield f"Before, on the ground held back: {words}"
     gentle = replace(recipe, learning_rate=recipe.learning_rate * tuning.RATE_SHARE)
     minutes = options.minutes or tuning.MINUTES
-    finished = fit(network, taught, gentle, path.with_suffix(".checkpoint"), minutes, best.consider)
+    finished = fit(network, taught, gentle, checkpoint, minutes, best.consider)
     network.load_state_dict(best.weights)
     write_model(network, taught, recipe, path)
     after, words = tuning.errors(recipe.task, path, held, scanning)
@@ -135,6 +145,7 @@ def write_model(network: Network, task: Task, recipe: Recipe, path: Path) -> Non
         threshold=recipe.threshold,
         classes=task.classes,
         anchors=network.anchors,
+        calibration=(recipe.calibration[0], recipe.calibration[1]),
     )
     crops = [batch(task, recipe.batch, seed)[0] for seed in range(_CALIBRATION_BATCHES)]
     save_weights(network, recipe, path)

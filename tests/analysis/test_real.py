@@ -8,7 +8,7 @@ import shapely
 
 from aerialscan.analysis.areas import Places, dissolved, groups
 from aerialscan.analysis.streets import Streets
-from aerialscan.surfaces.classes import STREET
+from aerialscan.classes import STREET
 from benchmarks.analysis_accuracy import outlines
 
 pytestmark = pytest.mark.real

@@ -61,3 +61,14 @@ def test_what_is_no_area_is_refused(town):
         ("x.gpkg", "not exist"),
     ):
         assert words in run("cars", town, "--aoi", path, status=1).stderr
+
+
+def test_a_scene_outside_the_area_has_unknown_cars_rather_than_none(town):
+    far = town.with_name("far.gpkg")
+    geopandas.GeoSeries([shapely.box(505_000, 5_400_000, 505_100, 5_400_100)], crs=picture().crs).to_file(far)
+    run("segment", town)
+    run("cars", town, "--aoi", far)
+    run("measure", town.with_suffix(".gpkg"))
+    lots = layer(town.with_suffix(".gpkg"), "parking")
+    assert len(lots)
+    assert lots[["cars", "occupancy"]].isna().all(axis=None)

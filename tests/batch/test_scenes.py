@@ -2,6 +2,7 @@
 
 import json
 import signal
+import zipfile
 
 import numpy as np
 import pytest
@@ -86,3 +87,35 @@ def test_ctrl_c_ends_the_run_with_whole_files_only(tmp_path):
     assert (process.communicate(), process.returncode) == (("", "Interrupted\n"), 130)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.gpkg", "a.tif", "b.tif"]
     assert "surfaces" in layers(tmp_path / "a.gpkg")
+
+
+def test_a_failed_scene_keeps_its_earlier_mask(tiles, tmp_path):
+    run("segment", tiles[0], "--mask", "m.tif")
+    before = (tmp_path / "m.tif").read_bytes()
+    damage_the_middle(tiles[0])
+    assert not run("segment", tiles[0], "--mask", "m.tif", "--overwrite", status=1).stdout
+    assert (tmp_path / "m.tif").read_bytes() == before
+
+
+def test_scenes_of_one_name_are_counted_apart(tiles, tmp_path):
+    twin = tiles[1].rename(tmp_path / tiles[0].name)
+    lines = run("cars", tiles[0], twin, "-o", "all.gpkg", "--json").stdout.splitlines()
+    counts = [json.loads(line)["count"] for line in lines]
+    assert min(counts) > 0
+    assert sum(counts) == len(layer("all.gpkg", "cars"))
+
+
+def test_a_zip_with_a_damaged_directory_is_named(tiles, tmp_path):
+    path = tmp_path / "a.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.write(tiles[0], "a.tif")
+    path.write_bytes(path.read_bytes().replace(b"PK\1\2", b"PK\0\0"))
+    assert "a.zip is a damaged zip" in run("cars", path, status=2).stderr
+
+
+def test_skipping_tells_a_moved_result_from_that_of_a_namesake(tiles, tmp_path):
+    run("cars", tiles[0], "-o", "out/")
+    twin = tiles[1].rename(tmp_path / tiles[0].name)
+    assert "lacks" in run("cars", twin, "-o", "out/", "--skip-existing", status=1).stderr
+    (tmp_path / "out").rename(tmp_path / "in" / "moved")
+    assert "skipped" in run("cars", tiles[0], "-o", "in/moved/", "--skip-existing", "--json").stdout

@@ -5,7 +5,8 @@ import pytest
 import shapely
 
 from aerialscan import find_cars
-from aerialscan.evaluation.matching import angle_between, match
+from aerialscan.evaluation.matching import match
+from aerialscan.imagery.ground import angle_between
 from examples.draw_town import town_cars
 from tests.support import TOWN
 

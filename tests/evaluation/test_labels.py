@@ -8,11 +8,11 @@ import pandas
 import pytest
 import shapely
 
+from aerialscan.classes import STREET
 from aerialscan.evaluation.car_labels import labelled_cars
 from aerialscan.evaluation.folders import Folder
 from aerialscan.evaluation.surface_labels import ANY, labelled_surfaces
 from aerialscan.inference.model import SHIPPED
-from aerialscan.surfaces.classes import STREET
 from tests.support import DATA, picture, run
 
 CRS = "EPSG:32632"
@@ -72,6 +72,38 @@ def test_our_own_cars_fill_in_only_what_a_set_lacks(town, tmp_path_factory):
     cars([500_010, 500_020, 500_030], heading_deg=[270, None, None]).to_file(town.with_name("cars.gpkg"))
     (image,) = labelled_cars(Folder(town.parent), 0.15, extra)
     assert image.heading_deg == pytest.approx([270, 100, np.nan], abs=0.01, nan_ok=True)
+
+
+def test_surfaces_that_miss_the_images_are_not_taken_for_background(town):
+    STREETS.set_geometry(STREETS.translate(5000)).to_file(town.with_name("surfaces.gpkg"))
+    assert "check the labels' CRS" in run("evaluate", "segment", town.parent, status=1).stderr
+
+
+def test_labels_with_a_placeholder_crs_are_in_that_of_the_images(town):
+    local = 'LOCAL_CS["{}",UNIT["metre",1]]'.format
+    STREETS.set_crs(local("Undefined SRS"), allow_override=True).to_file(town.with_name("surfaces.shp"))
+    assert (next(labelled_surfaces(Folder(town.parent))).kinds["drawn"] == 1 << STREET).any()
+    STREETS.set_crs(local("Site grid"), allow_override=True).to_file(town.with_name("surfaces.shp"))
+    assert "assign them" in run("evaluate", "segment", town.parent, status=1).stderr
+
+
+def test_a_mask_counts_on_checked_ground_and_is_named_if_damaged(town):
+    values = np.zeros_like(picture().pixels[:1])
+    values[:, 300:400] = STREET
+    mask = picture().holding(values).save(town.with_suffix(".mask.tif"))
+    CHECKED.to_file(town.with_name("checked.gpkg"))
+    (patch,) = labelled_surfaces(Folder(town.parent))
+    area_m2 = np.bincount(patch.kinds["mask"].ravel()) * 0.15**2
+    assert area_m2[[1 << STREET, 1]] == pytest.approx([900, 1500], rel=0.02)
+    mask.write_bytes(mask.read_bytes()[:5000])
+    assert "cannot be read as a mask" in run("evaluate", "segment", town.parent, status=1).stderr
+
+
+def test_the_splits_of_one_set_are_scored_apart(tmp_path):
+    for split in ("train", "val"):
+        STREETS.to_file(picture().save(tmp_path / split / "a.tif").with_name("surfaces.gpkg"))
+    lines = run("evaluate", "segment", tmp_path / "train", tmp_path / "val", "--json").stdout.splitlines()
+    assert len(lines) == 3
 
 
 def test_held_and_taught_ground_part_the_labels(town, cars_of_town):

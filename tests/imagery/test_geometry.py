@@ -7,9 +7,8 @@ import shapely
 from rasterio import Affine
 
 from aerialscan.evaluation.car_labels import from_up
-from aerialscan.evaluation.matching import angle_between
 from aerialscan.imagery.grid import Grid, cores
-from aerialscan.imagery.ground import LON_LAT, Ground
+from aerialscan.imagery.ground import LON_LAT, Ground, angle_between
 
 GEOD = pyproj.Geod(ellps="WGS84")
 PLACES = [  # CRS, longitude, latitude, and about how many units make a metre

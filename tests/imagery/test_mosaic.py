@@ -46,4 +46,4 @@ def test_no_gap_opens_between_tiles_that_are_shrunk(tmp_path, cut_px):
 def test_a_scene_within_two_percent_is_not_resampled(tmp_path):
     scene = speckle(0, 0.152)
     read = mosaic(scene.save(tmp_path / "a.tif"))
-    np.testing.assert_array_equal(read.read(read.grid.box).rgb, scene.pixels.transpose(1, 2, 0))
+    np.testing.assert_array_equal(read.read(read.grid.box).rgba[..., :3], scene.pixels.transpose(1, 2, 0))

@@ -3,7 +3,7 @@ import pytest
 import rasterio
 from rasterio import features
 
-from aerialscan.surfaces.classes import CLASSES, COLORS
+from aerialscan.classes import CLASSES, COLORS
 from tests.support import layer, picture, run
 
 
@@ -48,3 +48,14 @@ def test_a_raster_replaces_nothing_unasked(town):
     run("segment", town, "--mask", town, "--overwrite", status=2)
     assert "--overwrite" in run("segment", town, "--mask", other, status=1).stderr
     assert (town.read_bytes(), other.read_bytes()) == (before, b"mine")
+
+
+def test_resuming_replaces_our_own_mask_but_not_labels(town):
+    mask, command = town.with_suffix(".mask.tif"), ("segment", town, "--skip-existing", "--mask")
+    labels = picture().holding(picture().pixels[:1]).save(mask).read_bytes()
+    run(*command, mask, status=1)
+    assert mask.read_bytes() == labels
+    mask.unlink()
+    run(*command, mask)
+    town.with_suffix(".gpkg").unlink()
+    assert str(mask) in run(*command, mask).stdout

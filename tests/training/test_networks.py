@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from aerialscan.cars.anchors import EXISTENCE, FIELDS, FRONT, OFFSET
+from aerialscan.classes import BUILDING, SIDEWALK, STREET
 from aerialscan.evaluation.surface_labels import ANY
 from aerialscan.inference.model import SHIPPED, Model
-from aerialscan.surfaces.classes import BUILDING, SIDEWALK, STREET
 from aerialscan.training.augment import View
 from aerialscan.training.car_mistakes import mistakes
 from aerialscan.training.car_networks import Paper, Strided

@@ -94,3 +94,26 @@ def test_too_little_ground_is_refused(data):
     assert (
         "a hectare" in run("train", "cars", data, "--from", "default", "-o", data / "m.onnx", status=1).stderr
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["threshold = 50", "pixel_m = 0.5", "steps = 0", 'batch = "32"', "crop_px = 100", 'weight_decay = "a"'],
+)
+def test_a_faulty_recipe_is_refused_before_any_work(tmp_path, line):
+    recipe = short_recipe("cars", tmp_path)
+    recipe.write_text(re.sub(f"(?m)^{line.split()[0]} = .*", line, recipe.read_text()))
+    assert (
+        "short.toml"
+        in run("train", "cars", tmp_path, "--recipe", recipe, "-o", tmp_path / "m.onnx", status=1).stderr
+    )
+
+
+def test_only_the_same_run_goes_on_from_a_checkpoint(data, monkeypatch):
+    command = ("train", "cars", data, "--recipe", short_recipe("cars", data, 5), "-o", data / "m.onnx")
+    interrupt_at(monkeypatch, 0)
+    run(*command, status=130)
+    assert "other data, --from or --recipe" in run(*command, "--from", "default", status=1).stderr
+    for content in ((data / "m.checkpoint").read_bytes()[:999], b"", b"some text"):
+        (data / "m.checkpoint").write_bytes(content)
+        assert "m.checkpoint is damaged" in run(*command, status=1).stderr

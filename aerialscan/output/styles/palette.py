@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aerialscan.surfaces.classes import CLASSES, COLORS
+from aerialscan.classes import CLASSES, COLORS
 
 INK = "#22272e"
 PAPER = "#ffffff"

@@ -17,7 +17,7 @@ def gather_sources(arguments: Iterable[str]) -> list[Source]:
     for source in (source for name in names for source in _expand(name)):
         unique.setdefault(source.address if source.is_url else os.path.realpath(source.address), source)
     if not unique:
-        raise UsageError("the list of scenes is empty")
+        raise UsageError("the list of scenes is empty: check the command that feeds standard input")
     return list(unique.values())
 
 
@@ -39,8 +39,11 @@ def _expand(name: str) -> Iterator[Source]:
         except OSError as error:
             raise UsageError(f"{name} cannot be listed ({error.strerror}): check its permissions") from None
     elif name.lower().endswith(".zip") and zipfile.is_zipfile(name):
-        with zipfile.ZipFile(name) as archive:
-            members = archive.namelist()
+        try:
+            with zipfile.ZipFile(name) as archive:
+                members = archive.namelist()
+        except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
+            raise UsageError(f"{name} is a damaged zip file ({error}): download or copy it again") from None
     else:
         yield Source(name)
         return
