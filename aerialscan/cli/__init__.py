@@ -1,5 +1,7 @@
 """The `aerialscan` command. A verb imports what it needs only when it runs, so `--help` is instant."""
 
+import atexit
+import gc
 import os
 
 import click
@@ -13,6 +15,8 @@ class _Verbs(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         # Our own threads fill the cores, and OpenBLAS's would spin beside them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Sweeping the libraries' objects at exit would take a tenth of a small scan's time.
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except AerialscanError as error:
