@@ -25,11 +25,9 @@ _PROVIDERS = {  # device: the provider, and the package that has it
 def locate(name: str | Path, task: str, suffix: str = ".onnx") -> Path:
     """The file of a shipped model or recipe, by its name, or else the user's own path."""
     shipped = {path.stem: path for path in SHIPPED.glob(f"*{suffix}")}
-    # A default that never saw DOTA is the open model too.
-    shipped |= {"default": shipped[task], "open": shipped.get(f"{task}-open", shipped[task])}
-    path = shipped.get(str(name), Path(name))
+    path = shipped.get(task if name == "default" else str(name), Path(name))
     if not path.is_file():
-        raise ModelError(f"{name} is neither a file nor one of: {', '.join(sorted(shipped))}")
+        raise ModelError(f"{name} is neither a file nor one of: default, {', '.join(sorted(shipped))}")
     return path
 
 

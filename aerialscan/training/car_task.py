@@ -16,11 +16,14 @@ from aerialscan.evaluation.car_labels import LabelledCars, labelled_cars
 from aerialscan.evaluation.folders import Folder
 from aerialscan.inference.model import SHIPPED
 from aerialscan.training.augment import Light, View, cast_shadow, degrade
+from aerialscan.training.boats import with_boats
 from aerialscan.training.car_mistakes import mistakes
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
 
 _ON_A_FRONT, _NEAR_A_CAR, _ON_A_MISTAKE = 0.14, 0.42, 0.28
+_BOATS = 0.2
+"""Of the crops without a car."""
 _ALMOST_PX = 2.5
 """An empty anchor whose cell a car misses by no more than this is hardly wrong to report it."""
 _ALMOST_WEIGHT = 0.3
@@ -31,7 +34,7 @@ class CarTask:
 
     def __init__(self, folders: Sequence[Folder], recipe: Recipe, network: Network) -> None:
         self.loss = partial(masked_loss, color_weight=recipe.color_weight)
-        self._crop_px = recipe.crop_px
+        self._crop_px, self._pixel_m = recipe.crop_px, recipe.pixel_m
         self._anchors = Anchors(network.cell_px, network.anchors)
         self._cells = recipe.crop_px // network.cell_px
         self._positions = self._anchors.position(
@@ -54,6 +57,8 @@ class CarTask:
         xy = view.points(image.xy)
         shown = np.flatnonzero(((xy >= 0) & (xy < self._crop_px)).all(1))
         xy, color = xy[shown], light.colors(image.color[shown])
+        if not len(xy) and rng.random() < _BOATS:
+            rgb = with_boats(rng, rgb, self._pixel_m)
         if rng.random() < 0.15:
             rgb, shadow = cast_shadow(rng, rgb)
             color[shadow[xy[:, 1].astype(int), xy[:, 0].astype(int)] > 0] = np.nan

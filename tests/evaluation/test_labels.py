@@ -139,3 +139,14 @@ def test_our_own_labels_lie_on_training_images():
         images = labelled_surfaces(Folder(DATA / "surfaces" / folder.name / "train"), folder.parent)
         drawn = {image.scene.source.name for image in images if np.any(image.kinds.get("drawn", ANY) != ANY)}
         assert drawn == {f"{path.stem}.tif" for path in folder.iterdir()}
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "name", ["cars/kit-ais", "surfaces/cambridge-harvard", "surfaces/oam-fair-buildings"]
+)
+def test_our_own_fronts_lie_on_training_cars(name):
+    folder, own = Folder(DATA / name / "train"), SHIPPED / "labels" / "cars"
+    fronts = geopandas.read_file(own / f"{folder.name}.geojson")["heading_deg"].count()
+    used = sum(np.isfinite(image.heading_deg).sum() for image in labelled_cars(folder, 0.15, own))
+    assert used == pytest.approx(fronts, abs=2)

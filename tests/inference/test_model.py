@@ -1,8 +1,10 @@
 import pickle
 
 import pytest
+from scipy.special import expit, logit
 
-from aerialscan.inference.model import SHIPPED
+from aerialscan import find_cars
+from aerialscan.inference.model import SHIPPED, Model
 from tests.support import layer, run
 
 SHIPPED_CARS = (SHIPPED / "cars.onnx").read_bytes()
@@ -36,6 +38,15 @@ def test_a_model_that_does_not_fit_is_refused(town, content, words):
     assert words in message
 
 
+def test_a_model_without_calibration_gives_raw_scores(town):
+    path = town.with_name("mine.onnx")
+    path.write_bytes(SHIPPED_CARS.replace(b"calibration", b"other_entry"))
+    slope, offset = Model.load("default", "cars").metadata.calibration
+    assert (slope, offset) != (1, 0)
+    raw, scores = (find_cars(town, model=model, threshold=0)["score"] for model in (path, "default"))
+    assert scores.to_numpy() == pytest.approx(expit(slope * logit(raw.to_numpy()) + offset), abs=0.02)
+
+
 def test_an_unknown_name_lists_the_shipped_ones(town):
     assert "alien-paper" in run("cars", town, "--model", "best", status=1).stderr
 
@@ -48,3 +59,9 @@ def test_coverage_names_the_model(town):
 def test_a_missing_provider_is_not_replaced_by_the_cpu(town):
     assert "pip install onnxruntime-directml" in run("cars", town, "--device", "directml", status=1).stderr
     assert not town.with_suffix(".gpkg").exists()
+
+
+def test_classes_in_another_order_are_refused(town):
+    content = (SHIPPED / "segment.onnx").read_bytes()
+    town.with_name("m.onnx").write_bytes(content.replace(b'"street", "sidewalk"', b'"sidewalk", "street"'))
+    assert "other classes" in run("segment", town, "--model", town.with_name("m.onnx"), status=1).stderr

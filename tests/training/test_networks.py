@@ -7,6 +7,7 @@ from aerialscan.classes import BUILDING, SIDEWALK, STREET
 from aerialscan.evaluation.surface_labels import ANY
 from aerialscan.inference.model import SHIPPED, Model
 from aerialscan.training.augment import View
+from aerialscan.training.boats import with_boats
 from aerialscan.training.car_mistakes import mistakes
 from aerialscan.training.car_networks import Paper, Strided
 from aerialscan.training.car_task import masked_loss
@@ -47,7 +48,7 @@ def test_its_convolutional_pass_equals_running_it_chip_by_chip():
         torch.testing.assert_close(chip[0, :, 0, 0], whole[0, :, row, col], atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["cars", "alien-paper", "segment"])
+@pytest.mark.parametrize("name", ["cars", "cars-dota", "alien-paper", "segment"])
 def test_a_shipped_model_is_its_float_weights_and_recipe(name):
     recipe, network = shipped(name)
     model = Model.load(name, recipe.task)
@@ -125,3 +126,11 @@ def test_a_view_moves_points_and_headings_with_the_pixels(seed):
     np.testing.assert_allclose(
         (mark - car) / np.hypot(*(mark - car)), (np.sin(angle), -np.cos(angle)), atol=0.02
     )
+
+
+def test_the_default_takes_drawn_boats_for_no_cars():
+    model, rng = Model.load("default", "cars"), np.random.default_rng(10**6)
+    marinas = [with_boats(rng, np.full((160, 160, 3), 120, np.uint8), 0.15) for _ in range(8)]
+    assert all(marina.std() > 10 for marina in marinas)
+    votes = [model.run(np.dstack([marina, marina[..., 0]]))[..., EXISTENCE] > 0 for marina in marinas]
+    assert np.sum(votes) <= 2
