@@ -32,7 +32,7 @@ def folders(task: str) -> tuple[list[Path], Path, Path]:
     if task == "segment":
         others = [p for p in DATA.glob("surfaces/*/train") if not re.match("dota|tartu", p.parent.name)]
         train, val = (DATA / "surfaces/tartu-buildings" / split for split in ("train", "val"))
-        views = [train / "tartu-c.tif", train / "tartu-c.model.tif"]
+        views = [train / "tartu-e.tif", train / "tartu-e.model.tif"]
         checks = [val / "tartu-f.tif", val / "tartu-f.model.tif"]
     else:
         train, val = (DATA / "cars/orthophotos" / split for split in ("train", "val"))

@@ -43,8 +43,8 @@ class Pixels:
 class Mosaic:
     """Scenes are laid on a canvas, the finest one's own pixel grid, which is then scaled to `grid`.
 
-    Tiles of one survey therefore give the very pixels that one large file would. Where scenes overlap,
-    the first that has imagery is used.
+    Tiles of one survey therefore give the very pixels that one large file would, but for a halved pixel
+    that a border cuts. Where scenes overlap, the first that has imagery is used.
     """
 
     def __init__(self, scenes: Sequence[Scene], pixel_m: float, datasets: Datasets | None = None) -> None:
@@ -193,17 +193,19 @@ def _canvas(scenes: Sequence[Scene], pixel_m: float) -> Grid:
     if abs(np.dot(*base.axes_m)) / base.pixel_m.prod() > _MOST_SHEAR and not base.ground.flat_unit_m:
         # Scaling each axis cannot undo a shear, as a sinusoidal map has far from its meridian.
         ground = base.ground.local(*base.transform @ (base.width / 2, base.height / 2))
-        base = Grid(1, 1, Affine.scale(pixel_m, -pixel_m), ground)
+        base, shrink = Grid(1, 1, Affine.scale(pixel_m, -pixel_m), ground), 1
     else:
         # GDAL does the halvings, from overviews where there are any.
-        halvings = max(0, math.floor(math.log2(pixel_m * (1 + _SAME_SIZE) / base.pixel_m.max())))
+        shrink = 2 ** max(0, math.floor(math.log2(pixel_m * (1 + _SAME_SIZE) / base.pixel_m.max())))
         # A network's doubtful cars differ in a mirror, so south-up scenes are shown north-up.
-        east, south = np.where(base.axes_m.diagonal() * (1, -1) < 0, -1, 1) * 2**halvings
+        east, south = np.where(base.axes_m.diagonal() * (1, -1) < 0, -1, 1)
         base = replace(base, transform=base.transform @ Affine.scale(east, south))
     crs = base.ground.crs
     outlines = base.to_pixels(np.array([scene.grid.outline(crs) for scene in scenes]), crs)
     box = Box.around(shapely.GeometryCollection(list(outlines)))
-    return Grid(box.width, box.height, base.transform @ Affine.translation(box.left, box.top), base.ground)
+    # The halved pixels start at the corner of all the scenes, whichever of them comes first.
+    transform = base.transform @ Affine.translation(box.left, box.top) @ Affine.scale(shrink)
+    return Grid(-(-box.width // shrink), -(-box.height // shrink), transform, base.ground)
 
 
 def _with_one_stretch(scenes: Sequence[Scene]) -> list[Scene]:
