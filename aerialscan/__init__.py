@@ -9,7 +9,7 @@ from aerialscan.options import ScanOptions
 if TYPE_CHECKING:
     from aerialscan.api import find_cars, find_surfaces
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AerialscanError", "ScanOptions", "find_cars", "find_surfaces"]
 
 

@@ -12,7 +12,7 @@ from aerialscan.imagery.grid import Box
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
 
-VALIDITY_STEP_PX = 4
+VALIDITY_STEP_PX = 2
 _BEYOND_EDGE_PX = 16
 """How much emptiness the network is shown past a mosaic's edge. More only costs time."""
 
