@@ -131,6 +131,7 @@ class _Crops(quantization.CalibrationDataReader):
 def _quantized(model: onnx.ModelProto, crops: _Crops, clip_peaks: bool) -> onnx.ModelProto:
     pixels = {"scale": np.array(1 / PIXEL_SPREAD, np.float32), "zero_point": np.array(PIXEL_MEAN, np.uint8)}
     logging.disable(logging.WARNING)  # it advises a pre-processing that the exporter has done
+    logging.root.addHandler(logging.NullHandler())  # or it would add one that repeats our messages
     try:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "model.onnx")

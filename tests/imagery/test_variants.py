@@ -151,7 +151,9 @@ def test_the_result_is_that_of_the_clean_file(way, clean, tmp_path):
     assert same.shift_m < 0.2
     assert same.orientation_deg < 4
     assert same.hue_deg < 10
-    assert class_areas(find_surfaces(path)) == pytest.approx(areas, rel=0.13, abs=0.025 * scene.outline.area)
+    # Doubtful ground changes its class too.
+    slack_m2 = (0.035 if real else 0.025) * scene.outline.area
+    assert class_areas(find_surfaces(path)) == pytest.approx(areas, rel=0.1, abs=slack_m2)
 
 
 @pytest.mark.parametrize(("across", "down"), [(1, -1), (-1, 1), (-1, -1)])
