@@ -15,7 +15,7 @@ from aerialscan.analysis.plane import Plane, with_short_edges
 from aerialscan.classes import CLASSES
 from aerialscan.errors import DataError
 from aerialscan.imagery.ground import Ground, known_crs
-from aerialscan.vectors import layer_names, read_layer
+from aerialscan.vectors import layer_names, read_layer, shapeless
 
 log = logging.getLogger(__name__)
 
@@ -74,10 +74,8 @@ class ResultFile:
 
     def read(self, plane: Plane | None = None) -> Result:
         """On a plane of its own, or on that of another date."""
-        frames = {name: self._frame(name) for name in (*_SCANS, "coverage") if self.has(name)}
-        coverage = frames.pop("coverage", None)
-        if coverage is not None and "layer" not in coverage:
-            coverage = None  # somebody else's layer of that name
+        frames = {name: self._frame(name) for name in _SCANS if self.has(name)}
+        coverage, listed = self._coverage()
         grounds = {name: self._ground(frame, frames, coverage) for name, frame in frames.items()}
         plane = plane or _plane_of(frames, grounds, coverage)
         if any(bool(ground.flat_unit_m) != (plane.local is None) for ground in grounds.values()):
@@ -91,12 +89,9 @@ class ResultFile:
         if "surfaces" in frames:
             surfaces = self._surfaces(frames["surfaces"], plane, grounds["surfaces"])
         scanned = {} if coverage is None else _scanned(coverage, plane, grounds)
-        if coverage is not None:
-            # A scan of no ground, such as one outside its --aoi, leaves a row without a shape.
-            rows = read_layer(self.path, self._names["coverage"], keep_shapeless=True)
-            listed = set(_words(rows.rename(columns=str.lower), "layer").dropna())
-            for name in listed & {name for name, frame in frames.items() if frame.empty}:
-                scanned.setdefault(name, Places(np.array([], object)))
+        # A scan of no ground, such as one outside its --aoi, leaves a row without a shape.
+        for name in listed & {name for name, frame in frames.items() if frame.empty}:
+            scanned.setdefault(name, Places(np.array([], object)))
         result = Result(self.path, plane, cars, surfaces, scanned)
         _refuse_far(result)
         return result
@@ -104,6 +99,15 @@ class ResultFile:
     def _frame(self, layer: str) -> GeoDataFrame:
         frame = read_layer(self.path, self._names[layer]).rename(columns=str.lower)
         return frame[~frame.geometry.is_empty]
+
+    def _coverage(self) -> tuple[GeoDataFrame | None, set[str]]:
+        """Its rows that have a shape, and the layers that any of its rows names."""
+        if not self.has("coverage"):
+            return None, set()
+        rows = read_layer(self.path, self._names["coverage"], keep_shapeless=True).rename(columns=str.lower)
+        if "layer" not in rows:  # somebody else's layer of that name
+            return None, set()
+        return rows[~shapeless(rows)], set(_words(rows, "layer").dropna())
 
     def _ground(
         self, frame: GeoDataFrame, frames: dict[str, GeoDataFrame], coverage: GeoDataFrame | None

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from geopandas import GeoDataFrame
+from pandas import Series
 
 from aerialscan.errors import DataError
 from aerialscan.vectors import layer_names, read_layer, shapeless
@@ -63,10 +64,14 @@ def _kinds(path: Path) -> list[tuple[str, GeoDataFrame]]:
     return found
 
 
+def _class_names(frame: GeoDataFrame) -> Series:
+    return frame["class"].astype(str).str.strip().str.lower()
+
+
 def _with_shapes(frame: GeoDataFrame, path: Path) -> GeoDataFrame:
     lost = shapeless(frame)
     if "class" in frame:
-        checked = frame["class"].astype(str).str.strip().str.lower() == "checked"
+        checked = _class_names(frame) == "checked"
         # Leaving these out would make all of the ground count as checked.
         if checked.any() and lost[checked].all():
             raise DataError(f"{path} has a checked polygon whose shape is missing or damaged: draw it again")
@@ -79,7 +84,7 @@ def _by_class(frame: GeoDataFrame, path: Path) -> list[tuple[str, GeoDataFrame]]
     known = ", ".join(classes)
     if "class" not in frame or frame["class"].isna().any():
         raise DataError(f"{path} has polygons with no value in a field named class: give each one of {known}")
-    names = frame["class"].astype(str).str.strip().str.lower()
+    names = _class_names(frame)
     if len(unknown := frame["class"][~names.isin(classes)]):
         raise DataError(f"{path} has the unknown class {str(unknown.iloc[0])!r}: use one of {known}")
     frame = frame.assign(**{"class": names})

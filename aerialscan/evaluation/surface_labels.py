@@ -62,13 +62,15 @@ def labelled_surfaces(folder: Folder, extra: Path | None = None) -> Iterator[Lab
         image, grid, labels = patch.image, patch.scene.grid, folder.labels
         paths = {kind: image.with_suffix(f".{kind}.tif") for kind in ("mask", "model")}
         kinds = {kind: _read_mask(path, patch) for kind, path in paths.items() if path.exists()}
+        left_out = folder.left_out(grid, labels)
         for allowed in kinds.values():
-            _paint(allowed, [folder.left_out(grid, labels)], ANY)
+            _paint(allowed, [left_out], ANY)
         if not labels and extra and (path := extra / folder.name / f"{image.stem}.geojson").exists():
             labels = read_labels([path])
+            left_out = folder.left_out(grid, labels)
         if "surfaces" in labels:
             kinds["drawn"] = _draw(labels, grid)
-            _paint(kinds["drawn"], [folder.left_out(grid, labels)], ANY)
+            _paint(kinds["drawn"], [left_out], ANY)
         if kinds:
             found = True
             yield LabelledSurfaces(patch.scene, kinds)
