@@ -12,11 +12,11 @@ from geopandas import GeoDataFrame
 
 from aerialscan import find_cars, find_surfaces
 from aerialscan.evaluation import cars, surfaces
-from aerialscan.evaluation.car_labels import labelled_cars
-from aerialscan.evaluation.folders import Folder
-from aerialscan.evaluation.surface_labels import LabelledSurfaces, labelled_surfaces
 from aerialscan.imagery.scene import Scene
 from aerialscan.inference.model import SHIPPED, Model
+from aerialscan.labels.cars import labelled_cars
+from aerialscan.labels.folders import Folder
+from aerialscan.labels.surfaces import LabelledSurfaces, labelled_surfaces
 from aerialscan.options import ScanOptions
 from aerialscan.surfaces import polygons
 from benchmarks.scenes import DATA

@@ -22,17 +22,17 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from aerialscan.analysis.areas import dissolved
-from aerialscan.analysis.capacity import lot_capacity
-from aerialscan.analysis.compare import compare
+from aerialscan.analysis.dates.compare import compare
+from aerialscan.analysis.dates.stays import change_between
+from aerialscan.analysis.inputs.options import MeasureOptions
+from aerialscan.analysis.inputs.results import ResultFile
 from aerialscan.analysis.measure import measure
-from aerialscan.analysis.options import MeasureOptions
-from aerialscan.analysis.outlines import Stations
-from aerialscan.analysis.results import ResultFile
-from aerialscan.analysis.stays import change_between
-from aerialscan.classes import CLASSES, PARKING, STREET
+from aerialscan.analysis.parking.capacity import lot_capacity
+from aerialscan.analysis.streets.outlines import Stations
 from aerialscan.cli import main as aerialscan
-from aerialscan.evaluation.matching import match
-from aerialscan.imagery.ground import Ground
+from aerialscan.geo.ground import Ground
+from aerialscan.geo.matching import match
+from aerialscan.results.classes import CLASSES, PARKING, STREET
 
 FULL_LOTS = (  # a vision model saw hardly a free bay in these: split, DOTA image, a pixel within the lot
     ("val", "P0067__1_1", (430, 461)),

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from aerialscan.evaluation.folders import Folder
 from aerialscan.inference.model import locate
+from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
 from aerialscan.training.tuning import errors
 from benchmarks.scenes import DATA, WORK

@@ -8,7 +8,7 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window
 
-from aerialscan.evaluation.folders import Folder, read_whole
+from aerialscan.labels.folders import Folder, read_whole
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"

@@ -12,11 +12,11 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from aerialscan import find_cars
-from aerialscan.evaluation.car_labels import labelled_cars
 from aerialscan.evaluation.cars import MATCH_M, REFERENCE_PIXEL_M
-from aerialscan.evaluation.folders import Folder
-from aerialscan.evaluation.matching import match
+from aerialscan.geo.matching import match
 from aerialscan.inference.model import Model
+from aerialscan.labels.cars import labelled_cars
+from aerialscan.labels.folders import Folder
 from benchmarks.scenes import DATA
 
 _LOWEST = 0.1

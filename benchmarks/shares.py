@@ -30,7 +30,7 @@ def main(verb: str, scene: str) -> None:
     from aerialscan.cli import scanning  # noqa: F401
     from aerialscan.imagery.mosaic import Mosaic
     from aerialscan.inference.model import Model
-    from aerialscan.output.geopackage import GeoPackage
+    from aerialscan.results.geopackage.writer import GeoPackage
 
     spent["start-up"] = time.process_time()
     for owner, name, stage in (

@@ -14,8 +14,8 @@ from click.testing import CliRunner
 from rasterio import Affine, warp
 
 from aerialscan.cli import main
-from aerialscan.evaluation.matching import match
-from aerialscan.imagery.ground import angle_between
+from aerialscan.geo.ground import angle_between
+from aerialscan.geo.matching import match
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"

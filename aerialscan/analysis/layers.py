@@ -7,8 +7,8 @@ import pandas
 import shapely
 from geopandas import GeoDataFrame
 
-from aerialscan.analysis.plane import Plane
-from aerialscan.output.layer import Layer
+from aerialscan.analysis.inputs.plane import Plane
+from aerialscan.results.layer import Layer
 
 
 def whole(values: np.ndarray) -> pandas.api.extensions.ExtensionArray:

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from aerialscan.analysis.options import MeasureOptions, check_geopackage
-from aerialscan.analysis.parking import Lots, parking_layer
-from aerialscan.analysis.results import Result, ResultFile
-from aerialscan.analysis.streets import Streets, streets_layer
+from aerialscan.analysis.inputs.options import MeasureOptions, check_geopackage
+from aerialscan.analysis.inputs.results import Result, ResultFile
+from aerialscan.analysis.inputs.supplied import read_supplied
+from aerialscan.analysis.parking.lots import Lots, parking_layer
+from aerialscan.analysis.streets.stretches import Streets, streets_layer
 from aerialscan.analysis.summary import measure_summary
-from aerialscan.analysis.supplied import read_supplied
-from aerialscan.analysis.zones import zones_layer
+from aerialscan.analysis.zones.totals import zones_layer
 from aerialscan.errors import DataError
-from aerialscan.output.geopackage import GeoPackage
-from aerialscan.output.layer import Layer
+from aerialscan.results.geopackage.writer import GeoPackage
+from aerialscan.results.layer import Layer
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas
 import shapely
 
-from aerialscan.analysis.results import Result
-from aerialscan.analysis.stays import Change
-from aerialscan.output.layer import Layer
+from aerialscan.analysis.dates.stays import Change
+from aerialscan.analysis.inputs.results import Result
+from aerialscan.results.layer import Layer
 
 
 def measure_summary(result: Result, layers: list[Layer]) -> dict:

@@ -19,11 +19,11 @@ from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.scan import Scan
-from aerialscan.output.files import check_new
-from aerialscan.output.geojson import write_lines
-from aerialscan.output.geopackage import GeoPackage
-from aerialscan.output.layer import Covered, Layer
-from aerialscan.preview import companion
+from aerialscan.pictures import companion
+from aerialscan.results.files import check_new
+from aerialscan.results.geojson import write_lines
+from aerialscan.results.geopackage.writer import GeoPackage
+from aerialscan.results.layer import Covered, Layer
 from aerialscan.surfaces.rasters import is_our_raster, write_rasters
 from aerialscan.surfaces.task import SurfaceScan
 

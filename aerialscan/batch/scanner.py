@@ -70,7 +70,7 @@ def read_options(options: ScanOptions) -> ReadOptions:
 
 
 def _read_aoi(path: Path) -> GeoDataFrame:
-    from aerialscan.vectors import read_polygons
+    from aerialscan.geo.vectors import read_polygons
 
     aoi = read_polygons(path)
     if not aoi.crs or not aoi.crs.geodetic_crs:

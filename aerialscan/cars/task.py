@@ -8,7 +8,7 @@ import shapely
 
 from aerialscan.cars.color import color_names, has_hue, to_rgb
 from aerialscan.cars.decode import CAR, MERGE_M, decode_cars
-from aerialscan.imagery.grid import Box
+from aerialscan.geo.grid import Box
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
 from aerialscan.inference.scan import Features

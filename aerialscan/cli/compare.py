@@ -34,8 +34,8 @@ def compare(
     Each RESULT.gpkg is a scan of the same place. Writes the layers `usage` and `stays`, and prints a row
     for each date.
     """
-    from aerialscan.analysis.compare import compare as run
-    from aerialscan.analysis.options import dated
+    from aerialscan.analysis.dates.compare import compare as run
+    from aerialscan.analysis.inputs.options import dated
     from aerialscan.analysis.summary import compare_table
 
     summary = run(dated(results, None if dates is None else dates.split(",")), output, lots, overwrite)

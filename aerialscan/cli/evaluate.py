@@ -24,7 +24,7 @@ def evaluate(task: str, data: tuple[Path, ...], as_json: bool, **given: Any) -> 
     """
     from aerialscan.batch.scanner import read_options
     from aerialscan.evaluation import cars, surfaces
-    from aerialscan.evaluation.folders import Folder
+    from aerialscan.labels.folders import Folder
 
     scoring = cars if task == "cars" else surfaces
     settings = ScanOptions(**given, allow_coarse=True)

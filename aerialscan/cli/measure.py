@@ -38,7 +38,7 @@ def measure(result: Path, population: str | None, as_json: bool, **given: Any) -
     RESULT.gpkg is what `cars` and `segment` wrote. Adds the layers `parking`, `streets` and, with --zones
     or --grid, `zones` to it, and prints their totals.
     """
-    from aerialscan.analysis.options import MeasureOptions, parse_population
+    from aerialscan.analysis.inputs.options import MeasureOptions, parse_population
 
     settings = MeasureOptions(population=parse_population(population), **given)
 

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from aerialscan.cli import options
-from aerialscan.preview.request import LAYERS, SIZE_PX, Request
+from aerialscan.pictures.request import LAYERS, SIZE_PX, Request
 
 
 def _listed(kind: type, example: str) -> Any:
@@ -55,7 +55,7 @@ def preview(result: Path, output: Path, overwrite: bool, **given: Any) -> None:
     The imagery beneath it is that which was scanned. Prints the path of the picture.
     """
     request = Request(**given)
-    from aerialscan.preview.picture import write_preview
+    from aerialscan.pictures.picture import write_preview
 
     write_preview(result, output, request, overwrite)
     click.echo(output)

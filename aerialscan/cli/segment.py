@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from aerialscan.classes import MIN_AREA_M2
 from aerialscan.cli import options
+from aerialscan.results.classes import MIN_AREA_M2
 
 
 @click.command()

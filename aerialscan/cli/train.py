@@ -40,7 +40,7 @@ def train(task: str, data: tuple[Path, ...], output: Path, **given: Any) -> None
             f"training needs {error.name}: install aerialscan with its extra, '.[train]'"
         ) from None
     from aerialscan.batch.scanner import read_options
-    from aerialscan.evaluation.folders import Folder
+    from aerialscan.labels.folders import Folder
 
     folders = [Folder(path, read_options(settings)) for path in data]
     for line in train_model(task, folders, output, TrainOptions(**given)):

@@ -1,1 +1,1 @@
-"""Labelled data, and scoring the scanning path against it."""
+"""Scoring the scanning path against labels."""

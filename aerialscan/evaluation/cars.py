@@ -13,11 +13,11 @@ from aerialscan.batch.scanner import Scanner
 from aerialscan.cars.color import to_hsv
 from aerialscan.cars.task import CarScan
 from aerialscan.errors import DataError
-from aerialscan.evaluation.car_labels import LabelledCars, from_up, labelled_cars
-from aerialscan.evaluation.folders import Folder
-from aerialscan.evaluation.matching import match
-from aerialscan.imagery.ground import angle_between
+from aerialscan.geo.ground import angle_between
+from aerialscan.geo.matching import match
 from aerialscan.inference.model import Model
+from aerialscan.labels.cars import LabelledCars, from_up, labelled_cars
+from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
 
 MATCH_M = 1.5

@@ -9,12 +9,12 @@ import shapely
 from geopandas import GeoDataFrame
 
 from aerialscan.batch.scanner import Scanner
-from aerialscan.classes import CLASSES
-from aerialscan.evaluation.folders import Folder
-from aerialscan.evaluation.surface_labels import ANY, SOLE_CLASS, labelled_surfaces
-from aerialscan.imagery.grid import Grid
+from aerialscan.geo.grid import Grid
 from aerialscan.inference.model import Model
+from aerialscan.labels.folders import Folder
+from aerialscan.labels.surfaces import ANY, SOLE_CLASS, labelled_surfaces
 from aerialscan.options import ScanOptions
+from aerialscan.results.classes import CLASSES
 from aerialscan.surfaces.polygons import burn
 from aerialscan.surfaces.task import SurfaceScan
 

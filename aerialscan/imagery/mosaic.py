@@ -12,9 +12,9 @@ from rasterio import warp
 from rasterio.windows import Window
 
 from aerialscan.errors import SceneError
+from aerialscan.geo.grid import Box, Grid, transformed
 from aerialscan.imagery.bands import Stretch
 from aerialscan.imagery.datasets import Datasets
-from aerialscan.imagery.grid import Box, Grid, transformed
 from aerialscan.imagery.pixels import SceneReader
 from aerialscan.imagery.scene import Scene
 

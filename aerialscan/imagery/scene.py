@@ -14,10 +14,10 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from aerialscan.errors import SceneError, UsageError
+from aerialscan.geo.grid import Grid
+from aerialscan.geo.ground import Ground
 from aerialscan.imagery.bands import Bands, choose_bands
 from aerialscan.imagery.datasets import GDAL_ERRORS, damaged, gdal_env, gdal_reason
-from aerialscan.imagery.grid import Grid
-from aerialscan.imagery.ground import Ground
 from aerialscan.imagery.sources import Source, redact
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,9 @@ import shapely
 from rasterio.env import set_gdal_config
 
 from aerialscan.errors import SceneError
+from aerialscan.geo.grid import Box, cores
+from aerialscan.geo.ground import parsed_crs
 from aerialscan.imagery.datasets import Datasets
-from aerialscan.imagery.grid import Box, cores
-from aerialscan.imagery.ground import parsed_crs
 from aerialscan.imagery.groups import touching_groups
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene, check_area

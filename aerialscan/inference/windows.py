@@ -8,7 +8,7 @@ import shapely
 from affine import Affine
 from rasterio import features
 
-from aerialscan.imagery.grid import Box
+from aerialscan.geo.grid import Box
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
 

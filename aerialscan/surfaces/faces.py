@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import shapely
 
-from aerialscan.classes import BACKGROUND, BUILDING, NO_IMAGERY
+from aerialscan.results.classes import BACKGROUND, BUILDING, NO_IMAGERY
 from aerialscan.surfaces.buildings import enclosed
 from aerialscan.surfaces.contours import merged
 

@@ -11,8 +11,8 @@ import shapely
 from affine import Affine
 from rasterio import features
 
-from aerialscan.classes import BACKGROUND, BUILDING, NO_IMAGERY, PARKING, SIDEWALK, STREET
-from aerialscan.imagery.grid import Box
+from aerialscan.geo.grid import Box
+from aerialscan.results.classes import BACKGROUND, BUILDING, NO_IMAGERY, PARKING, SIDEWALK, STREET
 from aerialscan.surfaces.buildings import enclosed, squared
 from aerialscan.surfaces.contours import Arcs, merged, trace
 from aerialscan.surfaces.faces import coverage

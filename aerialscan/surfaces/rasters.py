@@ -11,13 +11,13 @@ import rasterio.shutil
 import shapely
 from PIL import Image
 
-from aerialscan.classes import CLASSES, COLORS, NO_IMAGERY
 from aerialscan.errors import OutputError
+from aerialscan.geo.grid import Box, Grid, cores
 from aerialscan.imagery.datasets import GDAL_ERRORS
-from aerialscan.imagery.grid import Box, Grid, cores
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
-from aerialscan.output.files import replacing
+from aerialscan.results.classes import CLASSES, COLORS, NO_IMAGERY
+from aerialscan.results.files import replacing
 from aerialscan.surfaces.polygons import burn
 from aerialscan.surfaces.scores import PROBABILITY, ScoreStore
 

@@ -4,9 +4,9 @@ import tempfile
 
 import numpy as np
 
-from aerialscan.classes import CLASSES
 from aerialscan.errors import OutputError
-from aerialscan.imagery.grid import Box
+from aerialscan.geo.grid import Box
+from aerialscan.results.classes import CLASSES
 
 STEPS_A_NAT = 16
 PROBABILITY = np.exp((np.arange(256, dtype=np.float32) - 255) / STEPS_A_NAT)

@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from aerialscan.classes import CLASSES, MIN_AREA_M2
 from aerialscan.errors import ModelError
-from aerialscan.imagery.grid import Box, Grid, transformed
+from aerialscan.geo.grid import Box, Grid, transformed
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model, release_sessions
 from aerialscan.inference.scan import Features
 from aerialscan.inference.windows import Window
+from aerialscan.results.classes import CLASSES, MIN_AREA_M2
 from aerialscan.surfaces.polygons import mean_probability, polygons
 from aerialscan.surfaces.rasters import Segmented
 from aerialscan.surfaces.scores import ScoreStore, to_scores

@@ -20,7 +20,7 @@ from torch import nn
 
 from aerialscan.errors import ModelError
 from aerialscan.inference.metadata import Metadata
-from aerialscan.output.files import replacing
+from aerialscan.results.files import replacing
 from aerialscan.training.layers import PIXEL_MEAN, PIXEL_SPREAD, Network, Stem, standardised
 from aerialscan.training.recipe import Recipe
 from aerialscan.training.rounding import round_kernels

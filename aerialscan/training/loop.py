@@ -15,7 +15,7 @@ import torch
 from tqdm import tqdm
 
 from aerialscan.errors import ModelError
-from aerialscan.output.files import replacing
+from aerialscan.results.files import replacing
 from aerialscan.training.layers import Network, standardised
 from aerialscan.training.optimizer import optimizers
 from aerialscan.training.recipe import Recipe

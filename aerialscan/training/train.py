@@ -9,19 +9,21 @@ import cv2
 import torch
 
 from aerialscan.errors import DataError, ModelError, UsageError
-from aerialscan.evaluation.folders import Folder
 from aerialscan.inference.cores import usable_cores
 from aerialscan.inference.metadata import Metadata
 from aerialscan.inference.model import locate
+from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
-from aerialscan.output.files import check_new
-from aerialscan.training import car_networks, surface_networks, tuning
-from aerialscan.training.car_task import CarTask
+from aerialscan.results.files import check_new
+from aerialscan.training import tuning
+from aerialscan.training.cars import networks as car_networks
+from aerialscan.training.cars.task import CarTask
 from aerialscan.training.export import export, read_weights, save_weights
 from aerialscan.training.layers import Network
 from aerialscan.training.loop import Checkpoint, Task, batch, fit
 from aerialscan.training.recipe import Recipe
-from aerialscan.training.surface_task import SurfaceTask
+from aerialscan.training.surfaces import networks as surface_networks
+from aerialscan.training.surfaces.task import SurfaceTask
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from aerialscan.evaluation import cars, surfaces
-from aerialscan.evaluation.folders import Folder
+from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
 from aerialscan.training.layers import Network, standardised
 from aerialscan.training.loop import Task, batch

@@ -8,7 +8,7 @@ import numpy as np
 import pyogrio
 import shapely
 
-from aerialscan.imagery.ground import reproject
+from aerialscan.geo.ground import reproject
 
 METRES = "+proj=stere +lat_0=42.37 +lon_0=-71.11 +datum=WGS84"
 UTM = "EPSG:32619"

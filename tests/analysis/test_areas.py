@@ -4,7 +4,7 @@ import shapely
 from shapely import box
 
 from aerialscan.analysis.areas import Places, dissolved
-from aerialscan.analysis.capacity import kerb_capacity, lot_capacity
+from aerialscan.analysis.parking.capacity import kerb_capacity, lot_capacity
 
 
 def test_areas_in_pieces_equal_those_of_the_whole():

@@ -7,8 +7,8 @@ import pytest
 import shapely
 
 from aerialscan.analysis.areas import Places, dissolved, groups
-from aerialscan.analysis.streets import Streets
-from aerialscan.classes import STREET
+from aerialscan.analysis.streets.stretches import Streets
+from aerialscan.results.classes import STREET
 from benchmarks.analysis_accuracy import outlines
 
 pytestmark = pytest.mark.real

@@ -4,10 +4,10 @@ import numpy as np
 import pandas
 import pytest
 
-from aerialscan.analysis.plane import Plane
-from aerialscan.analysis.results import Result
-from aerialscan.analysis.stays import change_between
-from aerialscan.imagery.ground import Ground
+from aerialscan.analysis.dates.stays import change_between
+from aerialscan.analysis.inputs.plane import Plane
+from aerialscan.analysis.inputs.results import Result
+from aerialscan.geo.ground import Ground
 from tests.analysis.drawn import PARKED, car, moved
 
 

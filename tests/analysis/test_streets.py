@@ -5,9 +5,9 @@ import pytest
 import shapely
 from shapely import LineString, Point, affinity, box
 
-from aerialscan.analysis import medial
 from aerialscan.analysis.areas import Places, dissolved
-from aerialscan.analysis.streets import Streets
+from aerialscan.analysis.streets import medial
+from aerialscan.analysis.streets.stretches import Streets
 
 
 def street(width_m, *points):

@@ -5,8 +5,8 @@ import pytest
 import shapely
 
 from aerialscan import find_cars
-from aerialscan.evaluation.matching import match
-from aerialscan.imagery.ground import angle_between
+from aerialscan.geo.ground import angle_between
+from aerialscan.geo.matching import match
 from examples.draw_town import town_cars
 from tests.support import TOWN
 

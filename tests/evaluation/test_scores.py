@@ -8,10 +8,10 @@ import pandas
 import pytest
 import shapely
 
-from aerialscan.classes import BACKGROUND, BUILDING, PARKING, STREET
-from aerialscan.evaluation.matching import match
-from aerialscan.evaluation.surface_labels import ANY
 from aerialscan.evaluation.surfaces import summarise, tally
+from aerialscan.geo.matching import match
+from aerialscan.labels.surfaces import ANY
+from aerialscan.results.classes import BACKGROUND, BUILDING, PARKING, STREET
 from tests.support import picture, run
 
 

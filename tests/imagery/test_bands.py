@@ -4,10 +4,10 @@ import rasterio
 from rasterio.enums import ColorInterp as Color
 
 from aerialscan import find_cars
-from aerialscan.evaluation.folders import read_whole
 from aerialscan.imagery.scene import ReadOptions, open_scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.model import Model
+from aerialscan.labels.folders import read_whole
 from tests.support import agreement, assert_same_cars, layer, picture, run
 
 

@@ -6,9 +6,9 @@ import pytest
 import shapely
 from rasterio import Affine
 
-from aerialscan.evaluation.car_labels import from_up
-from aerialscan.imagery.grid import Grid, cores
-from aerialscan.imagery.ground import LON_LAT, Ground, angle_between
+from aerialscan.geo.grid import Grid, cores
+from aerialscan.geo.ground import LON_LAT, Ground, angle_between
+from aerialscan.labels.cars import from_up
 
 GEOD = pyproj.Geod(ellps="WGS84")
 PLACES = [  # CRS, longitude, latitude, and about how many units make a metre

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from rasterio import Affine
 
-from aerialscan.imagery.grid import Box
+from aerialscan.geo.grid import Box
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import open_scene
 from aerialscan.imagery.sources import Source

@@ -6,9 +6,9 @@ import pytest
 import rasterio
 import shapely
 
-from aerialscan.evaluation.folders import read_whole
 from aerialscan.imagery.scene import open_scene
 from aerialscan.imagery.sources import Source
+from aerialscan.labels.folders import read_whole
 from tests.support import DATA, agreement, layer, run
 
 pytestmark = pytest.mark.real

@@ -5,8 +5,8 @@ import pytest
 import shapely
 from PIL import Image
 
-from aerialscan.output.styles import palette
-from tests.preview.results import (
+from aerialscan.results.styles import palette
+from tests.pictures.results import (
     PLACES,
     RED,
     UTM,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import shapely
 
-from aerialscan.output.styles import palette
-from tests.preview.results import RED, box, covered, levels, painted, point, write
+from aerialscan.results.styles import palette
+from tests.pictures.results import RED, box, covered, levels, painted, point, write
 
 pytestmark = pytest.mark.qgis
 

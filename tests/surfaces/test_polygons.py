@@ -7,8 +7,8 @@ from PIL import Image
 from rasterio import Affine, features
 from shapely import affinity
 
-from aerialscan.classes import BUILDING, CLASSES, PARKING, SIDEWALK, STREET
-from aerialscan.imagery.grid import Box
+from aerialscan.geo.grid import Box
+from aerialscan.results.classes import BUILDING, CLASSES, PARKING, SIDEWALK, STREET
 from aerialscan.surfaces import polygons as module
 from aerialscan.surfaces.scores import ScoreStore, to_scores
 

@@ -3,7 +3,7 @@ import pytest
 import rasterio
 from rasterio import features
 
-from aerialscan.classes import CLASSES, COLORS
+from aerialscan.results.classes import CLASSES, COLORS
 from tests.support import layer, picture, run
 
 

@@ -3,19 +3,19 @@ import pytest
 import torch
 
 from aerialscan.cars.anchors import EXISTENCE, FIELDS, FRONT, OFFSET
-from aerialscan.classes import BUILDING, SIDEWALK, STREET
-from aerialscan.evaluation.surface_labels import ANY
 from aerialscan.inference.model import SHIPPED, Model
+from aerialscan.labels.surfaces import ANY
+from aerialscan.results.classes import BUILDING, SIDEWALK, STREET
 from aerialscan.training.augment import View
-from aerialscan.training.boats import with_boats
-from aerialscan.training.car_mistakes import mistakes
-from aerialscan.training.car_networks import Paper, Strided
-from aerialscan.training.car_task import masked_loss
+from aerialscan.training.cars.boats import with_boats
+from aerialscan.training.cars.mistakes import mistakes
+from aerialscan.training.cars.networks import Paper, Strided
+from aerialscan.training.cars.task import masked_loss
 from aerialscan.training.export import read_weights
 from aerialscan.training.layers import standardised
 from aerialscan.training.recipe import Recipe
 from aerialscan.training.rounding import round_kernels
-from aerialscan.training.surface_task import SurfaceTask
+from aerialscan.training.surfaces.task import SurfaceTask
 from aerialscan.training.train import build_network
 from tests.support import picture
 

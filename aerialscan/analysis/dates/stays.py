@@ -1,0 +1,65 @@
+"""Cars that are in the same spot, with the same orientation and colour, on consecutive dates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas
+import shapely
+
+from aerialscan.analysis.dates.shift import alike_pairs, shifts
+from aerialscan.analysis.inputs.results import Result
+from aerialscan.analysis.layers import layer
+from aerialscan.results.layer import Layer
+
+_SAME_SPOT_M = 1.0
+
+
+@dataclass(frozen=True)
+class Change:
+    """From one date to the next."""
+
+    earlier: np.ndarray
+    """For each later car, its index among the earlier ones, or -1 if it is new."""
+    shift_m: np.ndarray
+    """East and north, typical of the whole scene."""
+    comparable: np.ndarray
+    """The later cars on ground that the earlier date covered too."""
+
+
+def change_between(before: Result, after: Result) -> Change:
+    assert before.cars is not None and after.cars is not None
+    shift_m = shifts(before.cars, after.cars)
+    xy = after.car_xy - shift_m
+    earlier, taken = np.full(len(xy), -1), set()
+    for one, other in zip(*alike_pairs(before.cars, after.cars, xy, _SAME_SPOT_M), strict=True):
+        if earlier[other] < 0 and one not in taken:
+            earlier[other] = one
+            taken.add(one)
+    scanned = before.scanned.get("cars")
+    comparable = np.ones(len(xy), bool) if scanned is None else scanned.holds(xy) | (earlier >= 0)
+    return Change(earlier, np.median(shift_m, axis=0) if len(xy) else np.zeros(2), comparable)
+
+
+def stays_layer(results: dict[str, Result], changes: list[Change]) -> Layer:
+    """A row for each unbroken run of sightings, at the place of its first."""
+    dates, first = np.array(list(results), object), next(iter(results.values()))
+    runs, total = [np.arange(len(first.car_xy))], len(first.car_xy)
+    for change in changes:
+        run = total + np.arange(len(change.earlier))
+        stayed = change.earlier >= 0
+        run[stayed] = runs[-1][change.earlier[stayed]]
+        runs.append(run)
+        total += len(run)
+    sightings = pandas.concat([result.cars for result in results.values()], ignore_index=True)
+    sightings["date"] = np.repeat(np.arange(len(dates)), [len(run) for run in runs])
+    by_run = sightings.groupby(np.concatenate(runs))
+    stays = by_run[["x", "y", "color", "date"]].first().assign(dates=by_run.size()).query("dates > 1")
+    start, count = stays["date"].to_numpy(int), stays["dates"].to_numpy(int)
+    fields = {
+        "first_date": dates[start],
+        "last_date": dates[start + count - 1],
+        "dates": count,
+        "color": stays["color"].to_numpy(object, na_value=None),
+    }
+    points = shapely.points(stays[["x", "y"]].to_numpy(float))
+    return layer("stays", "Point", fields, first.plane.to_map(points), first.plane)

@@ -1,0 +1,1 @@
+"""Results and the user's own layers, on one flat map in true metres."""

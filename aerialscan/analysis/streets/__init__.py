@@ -1,0 +1,1 @@
+"""Centrelines and widths, from the street polygons."""

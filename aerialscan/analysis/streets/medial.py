@@ -1,0 +1,79 @@
+"""The medial axis of the streets: the centres of the circles that touch their kerbs on both sides.
+
+These are the circumcentres of a Delaunay triangulation of points along the kerbs. A triangle depends
+only on the points within its circle, so tiles with a margin give the very triangles of the whole.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import Delaunay, cKDTree
+
+from aerialscan.analysis.streets.outlines import Stations, cross, left_of, rings_of, unit
+
+_STEP_M = 1.5
+_TILE_M = 700.0
+_LARGEST_RADIUS_M = 50.0
+_JITTER_M = 0.005
+"""Parallel kerbs put four points on one circle, which two tiles might split differently."""
+_OPPOSITE = 0.95
+"""Kerbs face each other where the points that a circle touches are this share of its diameter apart."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    xy: np.ndarray
+    radius_m: np.ndarray
+    between_kerbs: np.ndarray
+    """False where the axis heads into a corner."""
+    links: np.ndarray
+
+
+def medial_axis(polygons: np.ndarray) -> Axis:
+    kerb = Stations.along(rings_of(polygons), _STEP_M)
+    xy = kerb.xy + np.random.default_rng(0).uniform(-_JITTER_M, _JITTER_M, kerb.xy.shape)
+    triangles = np.concatenate([np.empty((0, 3), int), *_inner_triangles(xy, left_of(kerb.ahead))])
+    corners = xy[triangles]
+    centre, radius_m = _circles(corners)
+    span_m = np.linalg.norm(corners - np.roll(corners, 1, 1), axis=2).max(1, initial=0)
+    return Axis(centre, radius_m, span_m > 2 * _OPPOSITE * radius_m, _links(triangles, kerb.line))
+
+
+def _inner_triangles(xy: np.ndarray, inward: np.ndarray) -> Iterator[np.ndarray]:
+    tree = cKDTree(xy, balanced_tree=False)
+    offsets = [(east, north) for east in (-1, 1) for north in (-1, 1)]
+    # As complex numbers, pairs sort many times faster than as rows.
+    touched = [np.unique(((xy + np.multiply(o, _LARGEST_RADIUS_M)) // _TILE_M) @ (1, 1j)) for o in offsets]
+    for key in np.unique(np.concatenate(touched)):
+        tile = np.array([key.real, key.imag])
+        middle = (tile + 0.5) * _TILE_M
+        near = np.array(tree.query_ball_point(middle, _TILE_M / 2 + _LARGEST_RADIUS_M, p=np.inf), int)
+        if len(near) < 4:
+            continue
+        triangles = np.sort(near[Delaunay(xy[near] - middle).simplices], 1)
+        centre, radius_m = _circles(xy[triangles])
+        # The kerbs' own direction tells inside from outside, with no search in a city-wide polygon.
+        facing = (unit(centre[:, None] - xy[triangles]) * inward[triangles]).sum((1, 2))
+        yield triangles[(radius_m < _LARGEST_RADIUS_M) & (facing > 0) & (centre // _TILE_M == tile).all(1)]
+
+
+def _circles(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    a, b = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+    twice_area = cross(a, b)
+    scaled = left_of(a * (b * b).sum(1, keepdims=True) - b * (a * a).sum(1, keepdims=True))
+    offset = scaled / (2 * np.where(twice_area == 0, 1e-12, twice_area))[:, None]
+    return corners[:, 0] + offset, np.linalg.norm(offset, axis=1)
+
+
+def _links(triangles: np.ndarray, ring: np.ndarray) -> np.ndarray:
+    """Pairs of triangles that share a side, unless that side is a piece of kerb."""
+    low, high = triangles[:, [0, 0, 1]].ravel(), triangles[:, [1, 2, 2]].ravel()
+    is_kerb = (ring[low] == ring[high]) & (
+        (high - low == 1) | (high - low == np.bincount(ring)[ring[low]] - 1)
+    )
+    side = np.flatnonzero(~is_kerb)
+    key = low[side] * len(ring) + high[side]
+    order = np.argsort(key)
+    twin = np.flatnonzero(np.diff(key[order]) == 0)
+    return np.stack([side[order[twin]], side[order[twin + 1]]], 1) // 3

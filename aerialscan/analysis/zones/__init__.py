@@ -1,0 +1,1 @@
+"""Totals by zone or grid cell."""

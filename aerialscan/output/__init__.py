@@ -1,1 +1,0 @@
-"""Writing results. Takes GeoDataFrames and knows no network."""

@@ -1,0 +1,138 @@
+"""Drawing the layers other than `cars`, in the colours of their QGIS styles, and totalling them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import shapely
+
+from aerialscan.pictures import text
+from aerialscan.pictures.cars import draw_cars
+from aerialscan.pictures.legend import Entry, Section
+from aerialscan.pictures.pen import LINES, POINTS, POLYGONS, Pen
+from aerialscan.pictures.result import Features
+from aerialscan.pictures.sheet import rgba
+from aerialscan.results.styles import palette
+from aerialscan.results.styles.palette import INK, PAPER, UNKNOWN, Step
+
+_MOST_OTHER_CLASSES = 4
+
+
+def draw_surfaces(pen: Pen, batches: Iterable[Features]) -> Section:
+    areas_m2: dict[str, float] = defaultdict(float)
+    for batch in batches:
+        polygons, classes = pen.parts(batch.geometry, POLYGONS), batch.texts("class")
+        for (index, polygon), area_m2 in zip(polygons, pen.areas_m2(polygons), strict=True):
+            color = palette.SURFACES.get(classes[index], UNKNOWN)
+            pen.sheet.area(polygon, rgba(color, palette.SURFACE_OPACITY))
+            pen.sheet.outline(polygon, rgba(color), 0.2 * pen.mm_px)
+            areas_m2[classes[index]] += area_m2
+    total = text.area(sum(areas_m2.values()))
+    entries = [
+        Entry(name, color, text.area(areas_m2.pop(name, 0))) for name, color in palette.SURFACES.items()
+    ]
+    largest = sorted(filter(None, areas_m2), key=lambda name: -areas_m2[name])[:_MOST_OTHER_CLASSES]
+    entries += [Entry(name, UNKNOWN, text.area(areas_m2.pop(name))) for name in largest]
+    if areas_m2:
+        entries.append(Entry("other", UNKNOWN, text.area(sum(areas_m2.values()))))
+    return Section("Surfaces", total, "area", entries)
+
+
+def draw_parking(pen: Pen, batches: Iterable[Features]) -> Section:
+    lots = _Tally(palette.OCCUPANCY)
+    for batch in batches:
+        _draw_lots(pen, batch.geometry, batch.numbers("occupancy"), lots)
+    return Section("Lots by occupancy", text.count(lots.total), "area", lots.entries(text.count))
+
+
+def draw_usage(pen: Pen, batches: Iterable[Features]) -> Section:
+    """A place has a row for each date. It is drawn and counted once, by what those have in common."""
+    places, seen = _Tally(palette.OCCUPANCY), set()
+    for batch in batches:
+        geometry, capacity = batch.geometry.copy(), batch.numbers("capacity")
+        for index, key in enumerate(map(hash, geometry)):
+            if key in seen:
+                geometry[index] = None
+            seen.add(key)
+        _draw_lots(
+            pen, geometry, batch.numbers("mean_cars") / np.where(capacity > 0, capacity, np.nan), places
+        )
+    return Section("Mean occupancy", text.count(places.total), "area", places.entries(text.count))
+
+
+def draw_streets(pen: Pen, batches: Iterable[Features]) -> Section:
+    streets = _Tally(palette.WIDTH_M)
+    for batch in batches:
+        lines, width_m = pen.parts(batch.geometry, LINES), batch.numbers("width_m")
+        steps = list(map(streets.add, width_m[lines.feature], pen.lengths_m(lines)))
+        for casing in (True, False):  # all casings first, so that streets merge at junctions
+            for line, step in zip(lines.in_pixels, steps, strict=True):
+                color, size_mm = (PAPER, step.size_mm + 0.4) if casing else (step.color, step.size_mm)
+                pen.sheet.line(shapely.get_coordinates(line), rgba(color), size_mm * pen.mm_px)
+    return Section("Streets by width", text.length(streets.total), "line", streets.entries(text.length))
+
+
+def draw_zones(pen: Pen, batches: Iterable[Features]) -> Section:
+    zones = 0
+    for batch in batches:
+        polygons = pen.parts(batch.geometry, POLYGONS)
+        zones += len(set(polygons.feature))
+        for color, size_mm in ((rgba(PAPER, 0.6), 0.8), (rgba(palette.ZONE), 0.4)):
+            for _, polygon in polygons:
+                pen.sheet.outline(polygon, color, size_mm * pen.mm_px)
+    return Section("Zones", text.count(zones), "outline", [Entry("boundary", palette.ZONE, "")])
+
+
+def draw_stays(pen: Pen, batches: Iterable[Features]) -> Section:
+    stays = _Tally(palette.DATES)
+    for batch in batches:
+        points, dates = pen.parts(batch.geometry, POINTS), batch.numbers("dates")
+        for centre, number in zip(
+            shapely.get_coordinates(points.in_pixels), dates[points.feature], strict=True
+        ):
+            step = stays.add(number, 1)
+            diameter_px = max(step.size_mm, 1.8) * pen.mm_px
+            pen.sheet.dot(centre, rgba(INK), diameter_px)
+            pen.sheet.dot(centre, rgba(step.color), 0.8 * diameter_px)
+    return Section("Cars that stayed", text.count(stays.total), "dot", stays.entries(text.count))
+
+
+class _Tally:
+    """Amounts by the step of a graded style."""
+
+    _UNKNOWN = Step(0, "unknown", UNKNOWN, 0.5)
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = steps
+        self._amounts = dict.fromkeys(steps, 0.0)
+
+    def add(self, value: float, amount: float) -> Step:
+        step = next((step for step in reversed(self._steps) if value >= step.low), self._UNKNOWN)
+        self._amounts[step] = self._amounts.get(step, 0) + amount
+        return step
+
+    @property
+    def total(self) -> float:
+        return sum(self._amounts.values())
+
+    def entries(self, written: Callable[[float], str]) -> list[Entry]:
+        return [Entry(step.label, step.color, written(amount)) for step, amount in self._amounts.items()]
+
+
+def _draw_lots(pen: Pen, geometry: np.ndarray, occupancy: np.ndarray, tally: _Tally) -> None:
+    polygons = pen.parts(geometry, POLYGONS)
+    steps = {index: tally.add(occupancy[index], 1) for index in set(polygons.feature.tolist())}
+    for index, polygon in polygons:
+        pen.sheet.area(polygon, rgba(steps[index].color, 0.85 if pen.over_imagery else 1))
+        pen.sheet.outline(polygon, rgba(INK), 0.2 * pen.mm_px)
+
+
+PAINTERS: dict[str, Callable[[Pen, Iterable[Features]], Section]] = {
+    "surfaces": draw_surfaces,
+    "parking": draw_parking,
+    "usage": draw_usage,
+    "streets": draw_streets,
+    "zones": draw_zones,
+    "cars": draw_cars,
+    "stays": draw_stays,
+}

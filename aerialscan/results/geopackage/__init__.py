@@ -1,0 +1,1 @@
+"""Writing GeoPackages through SQLite."""

@@ -1,0 +1,156 @@
+"""Teaching ALIEN: crops with their anchors' targets, and the masked loss."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+import torch
+from rasterio import features
+from torch.nn import functional
+
+from aerialscan.cars.anchors import AXIS, EXISTENCE, FRONT, HUE, OFFSET, TONE, Anchors
+from aerialscan.cars.color import to_hsv
+from aerialscan.errors import DataError
+from aerialscan.inference.model import SHIPPED
+from aerialscan.labels.cars import LabelledCars, labelled_cars
+from aerialscan.labels.folders import Folder
+from aerialscan.training.augment import Light, View, cast_shadow, degrade
+from aerialscan.training.cars.boats import with_boats
+from aerialscan.training.cars.mistakes import mistakes
+from aerialscan.training.layers import Network
+from aerialscan.training.recipe import Recipe
+
+_ON_A_FRONT, _NEAR_A_CAR, _ON_A_MISTAKE = 0.14, 0.42, 0.28
+_BOATS = 0.2
+"""Of the crops without a car."""
+_ALMOST_PX = 2.5
+"""An empty anchor whose cell a car misses by no more than this is hardly wrong to report it."""
+_ALMOST_WEIGHT = 0.3
+
+
+class CarTask:
+    classes = ("car",)
+
+    def __init__(self, folders: Sequence[Folder], recipe: Recipe, network: Network) -> None:
+        self.loss = partial(masked_loss, color_weight=recipe.color_weight)
+        self._crop_px, self._pixel_m = recipe.crop_px, recipe.pixel_m
+        self._anchors = Anchors(network.cell_px, network.anchors)
+        self._cells = recipe.crop_px // network.cell_px
+        self._positions = self._anchors.position(
+            *np.indices((self._cells, self._cells, len(network.anchors)))
+        )
+        own = SHIPPED / "labels" / "cars"
+        self._sets = [_Images(list(labelled_cars(folder, recipe.pixel_m, own))) for folder in folders]
+        self._chances = recipe.chances([folder.name for folder in folders])
+        self._fronts = [place for images in self._sets for place in images.fronts]
+        for folder, images in zip(folders, self._sets, strict=True):
+            if not images.all or not any(others.cars for others in self._sets):
+                raise DataError(f"no labelled car lies on an image in {folder.path}: check the labels' CRS")
+
+    def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """A crop, its anchors' targets in the layout of the output, and the weight of each existence."""
+        (image, ignored), centre = self._place(rng)
+        view = View.random(rng, centre, self._crop_px, zoom=0.2)
+        light = Light.random(rng, hue_turn_chance=0.1)
+        rgb = cv2.cvtColor(view.picture(image.rgba), cv2.COLOR_RGBA2RGB)
+        xy = view.points(image.xy)
+        shown = np.flatnonzero(((xy >= 0) & (xy < self._crop_px)).all(1))
+        xy, color = xy[shown], light.colors(image.color[shown])
+        if not len(xy) and rng.random() < _BOATS:
+            rgb = with_boats(rng, rgb, self._pixel_m)
+        if rng.random() < 0.15:
+            rgb, shadow = cast_shadow(rng, rgb)
+            color[shadow[xy[:, 1].astype(int), xy[:, 0].astype(int)] > 0] = np.nan
+        rgb = degrade(rng, light.picture(rgb))
+
+        hue, saturation, value = to_hsv(color)
+        hue, axis, front = (
+            np.radians(hue),
+            view.angles(image.axis_deg[shown]),
+            view.angles(image.heading_deg[shown]),
+        )
+        cars = np.column_stack(
+            [np.ones(len(xy)), xy, np.sin(hue), np.cos(hue), saturation, value]
+            + [np.sin(2 * axis), np.cos(2 * axis), np.sin(front), np.cos(front)]
+        )
+        return (rgb, *self._targets(cars, view.labels(ignored, 4, 0)))
+
+    def _targets(self, cars: np.ndarray, ignored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Unknown targets are NaN. `ignored` has a value for every fourth pixel."""
+        at = (self._positions // 4).astype(int)
+        weight = 1 - ignored[at[..., 1], at[..., 0]].astype(np.float32)
+        target = np.full((*weight.shape, cars.shape[1]), np.nan, np.float32)
+        xy = cars[:, OFFSET]
+        if len(self._anchors.points) == 1:
+            for nudge in np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * _ALMOST_PX:
+                col, row = ((xy + nudge) // self._anchors.cell_px).astype(int).clip(0, self._cells - 1).T
+                target[row, col, 0], weight[row, col, 0] = cars, _ALMOST_WEIGHT
+        target[..., EXISTENCE] = 0
+        held = self._anchors.assign(xy, self._cells, self._cells)
+        target[held >= 0], weight[held >= 0] = cars[held[held >= 0]], 1
+        target[..., OFFSET] -= self._positions
+        return target, weight
+
+    def review(self, network: Network) -> None:
+        for images in self._sets:
+            images.mistakes = [
+                ((image, ignored), xy)
+                for image, ignored in images.all
+                for xy in mistakes(network, image.rgba[..., :3], image.xy, ignored)
+            ]
+
+    def _place(self, rng: np.random.Generator) -> tuple[tuple[LabelledCars, np.ndarray], np.ndarray]:
+        images, kind = self._sets[rng.choice(len(self._sets), p=self._chances)], rng.random()
+        places = []
+        if kind < _ON_A_FRONT + _NEAR_A_CAR:
+            places = self._fronts if kind < _ON_A_FRONT and self._fronts else images.cars
+        elif kind > 1 - _ON_A_MISTAKE:
+            places = images.mistakes
+        if places:
+            image, xy = places[rng.integers(len(places))]
+            return image, xy + rng.uniform(-0.4, 0.4, 2) * self._crop_px
+        image = images.all[np.searchsorted(images.area_until, rng.random())]
+        size = np.array(image[0].rgba.shape[1::-1])
+        inset = np.minimum(self._crop_px / 3, size / 2)
+        return image, rng.uniform(inset, size - inset)
+
+
+def masked_loss(
+    output: torch.Tensor, target: torch.Tensor, weight: torch.Tensor, color_weight: float
+) -> torch.Tensor:
+    """Cross-entropy on existence everywhere; the other terms only where a car is, and is known."""
+    total = functional.binary_cross_entropy_with_logits(
+        output[..., EXISTENCE], target[..., EXISTENCE], weight, reduction="sum"
+    )
+    held = ~target[..., OFFSET.start].isnan()
+    output, target, weight = output[held], target[held], weight[held]
+    known, target = ~target.isnan(), target.nan_to_num()
+    error = (output - target) * known
+
+    def robust(part: slice, knee: float) -> torch.Tensor:
+        # Squared for small errors and linear for large ones, which wrong labels cause.
+        return (error[:, part].square().sum(1) + knee**2).sqrt() - knee
+
+    colorful = (target[:, TONE].prod(1) / 0.25).clamp(max=1) ** 2
+    front = functional.softplus(-(output[:, FRONT] * target[:, FRONT]).sum(1)) * known[:, FRONT.start]
+    color = colorful * robust(HUE, 0.2) + 2 * robust(TONE, 0.05)
+    per_car = 0.3 * robust(OFFSET, 1) + color_weight * color + 1.2 * robust(AXIS, 0.1) + 1.5 * front
+    return (total + (per_car * weight).sum()) / (4 * len(held))
+
+
+class _Images:
+    """One data set's images, each with its mask of ignored pixels, and the places to draw crops from."""
+
+    def __init__(self, images: list[LabelledCars]) -> None:
+        self.all = [(image, _ignored(image)) for image in images]
+        self.cars = [(pair, xy) for pair in self.all for xy in pair[0].xy]
+        self.fronts = [(pair, xy) for pair in self.all for xy in pair[0].xy[~np.isnan(pair[0].heading_deg)]]
+        self.mistakes: list[tuple[tuple[LabelledCars, np.ndarray], np.ndarray]] = []
+        areas = np.cumsum([mask.size for _, mask in self.all])
+        self.area_until = areas / areas.max(initial=1)
+
+
+def _ignored(image: LabelledCars) -> np.ndarray:
+    mask = np.zeros(image.rgba.shape[:2], np.uint8)
+    return mask if image.ignore.is_empty else features.rasterize([image.ignore], out=mask)
