@@ -3,11 +3,19 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 
 from aerialscan.errors import ModelError
+from aerialscan.results.classes import FORMAT_1, Classes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+CROSSINGS = "crossings"
+"""The one overlay that scans know."""
+
+_FORMAT_1_FIELDS = (
+    *("existence", "dx_px", "dy_px", "hue_sin", "hue_cos", "saturation", "value"),
+    *("axis_sin", "axis_cos", "front_sin", "front_cos"),
+)
 
 
 @dataclass(frozen=True)
@@ -25,22 +33,30 @@ class Metadata:
     context_px: int
     """How far the network looks beyond a cell."""
     threshold: float
-    classes: tuple[str, ...]
+    classes: Classes = Classes()
+    """Of a `segment` model, which gives a logit for each, to go through a softmax."""
+    overlays: tuple[str, ...] = ()
+    """Further outputs of a `segment` model, after its classes. Each is a logit of its own."""
     anchors: tuple[tuple[float, float], ...] = ()
+    anchor_fields: tuple[str, ...] = ()
+    """What a `cars` model gives for each anchor, in order."""
+    chip_px: tuple[int, ...] = ()
+    """The height and width of the chips in which a `cars` model takes a second look, if it does."""
     calibration: tuple[float, float] = (1, 0)
     """The slope and offset that turn the logit of a car's raw score into that of a probability."""
+    terms: str = ""
+    """The terms of use that the model has from its training data."""
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
-        whole = all(isinstance(px, int) and px > 0 for px in (self.stride_px, self.cell_px, self.context_px))
-        if not (whole and 0 < self.pixel_m <= self.coarsest_pixel_m and 0 <= self.threshold <= 1):
-            raise ValueError("a size or the threshold is out of range")
-        slope, offset = self.calibration
-        if not (0 < slope < math.inf and math.isfinite(offset)):
-            raise ValueError("the calibration is out of range")
+        sizes_px = (self.stride_px, self.cell_px, self.context_px, *self.chip_px)
+        if not all(isinstance(px, int) and px > 0 for px in sizes_px):
+            raise ValueError("sizes in pixels must be whole and above 0")
+        check_scan_settings(self.pixel_m, self.coarsest_pixel_m, self.threshold, self.calibration)
 
     def to_properties(self) -> dict[str, str]:
-        return {key: json.dumps(value) for key, value in asdict(self).items()}
+        plain = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "classes"}
+        return {key: json.dumps(value) for key, value in plain.items()} | {"classes": self.classes.to_json()}
 
     @staticmethod
     def from_properties(properties: Mapping[str, str], path: str) -> "Metadata":
@@ -50,12 +66,43 @@ class Metadata:
                 raise ModelError(
                     f"{path} has model format {version}, newer than this release: upgrade aerialscan"
                 )
-            properties = {"calibration": "[1, 0]", **properties}
-            values = {field.name: json.loads(properties[field.name]) for field in fields(Metadata)}
-            values["classes"], values["calibration"] = tuple(values["classes"]), tuple(values["calibration"])
-            values["anchors"] = tuple((float(x), float(y)) for x, y in values["anchors"])
-            return Metadata(**values)
+            if version == 1:
+                properties = _from_format_1(properties)
+            values = {f.name: _frozen(json.loads(properties[f.name])) for f in fields(Metadata)}
+            return Metadata(**values | {"classes": Classes.from_json(properties["classes"])})
         except (KeyError, TypeError, ValueError):
             raise ModelError(
                 f"{path} lacks aerialscan's metadata, or it is damaged: make models with `aerialscan train`"
             ) from None
+
+
+def check_scan_settings(
+    pixel_m: float, coarsest_pixel_m: float, threshold: float, calibration: tuple[float, ...]
+) -> None:
+    """Raise a ValueError for the numbers that a recipe hands on to its model, if they are out of range."""
+    if not 0 < pixel_m <= coarsest_pixel_m:
+        raise ValueError("pixel_m must lie between 0 and coarsest_pixel_m")
+    if not 0 <= threshold <= 1:
+        raise ValueError("threshold must lie between 0 and 1")
+    if len(calibration) != 2 or calibration[0] <= 0 or not math.isfinite(sum(calibration)):
+        raise ValueError("calibration must be a slope above 0 and an offset")
+
+
+def _from_format_1(properties: Mapping[str, str]) -> dict[str, str]:
+    """Format 1 had fixed classes and anchor fields, and no overlays, chips or terms."""
+    finds_cars = json.loads(properties["task"]) == "cars"
+    if not finds_cars and tuple(json.loads(properties["classes"])) != FORMAT_1.names:
+        raise ValueError("these are not the classes of format 1")
+    return {
+        "calibration": "[1, 0]",
+        **properties,
+        "classes": (Classes() if finds_cars else FORMAT_1).to_json(),
+        "anchor_fields": json.dumps(_FORMAT_1_FIELDS if finds_cars else ()),
+        "overlays": "[]",
+        "chip_px": "[]",
+        "terms": '""',
+    }
+
+
+def _frozen(value: object) -> object:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,5 +1,6 @@
 """Finding, checking and running an ONNX model."""
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import resources
@@ -58,6 +59,11 @@ class Model:
             )
         return Model(metadata, content, device)
 
+    @property
+    def digest(self) -> str:
+        """What tells this model from another of the same name."""
+        return hashlib.sha256(self.content).hexdigest()[:16]
+
     def check_device(self) -> None:
         _session(self.content, self.device)
 
@@ -80,7 +86,7 @@ def _gives_cells(session: onnxruntime.InferenceSession, metadata: Metadata) -> b
         return False
     if metadata.anchors:
         return shape[:4] == (1, *cells, len(metadata.anchors))
-    return shape == (1, len(metadata.classes), *cells)
+    return shape == (1, len(metadata.classes) + len(metadata.overlays), *cells)
 
 
 @lru_cache(maxsize=4)

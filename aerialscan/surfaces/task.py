@@ -37,7 +37,7 @@ class SurfaceScan:
     margin_px = 0
 
     def __post_init__(self) -> None:
-        if (metadata := self.model.metadata).classes != CLASSES:
+        if (metadata := self.model.metadata).classes.names != CLASSES:
             raise ModelError(
                 f"the model {metadata.name} has other classes than {', '.join(CLASSES)}, in this order: "
                 "make one with `aerialscan train`"

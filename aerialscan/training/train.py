@@ -8,12 +8,14 @@ from pathlib import Path
 import cv2
 import torch
 
+from aerialscan.cars.anchors import FIELDS
 from aerialscan.errors import DataError, ModelError, UsageError
 from aerialscan.inference.cores import usable_cores
 from aerialscan.inference.metadata import Metadata
 from aerialscan.inference.model import locate
 from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
+from aerialscan.results.classes import FORMAT_1, Classes
 from aerialscan.results.files import check_new
 from aerialscan.training import tuning
 from aerialscan.training.cars import networks as car_networks
@@ -145,7 +147,8 @@ def write_model(network: Network, task: Task, recipe: Recipe, path: Path) -> Non
         cell_px=network.cell_px,
         context_px=network.context_px,
         threshold=recipe.threshold,
-        classes=task.classes,
+        classes=FORMAT_1 if recipe.task == "segment" else Classes(),
+        anchor_fields=FIELDS if network.anchors else (),
         anchors=network.anchors,
         calibration=(recipe.calibration[0], recipe.calibration[1]),
     )

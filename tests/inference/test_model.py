@@ -64,4 +64,4 @@ def test_a_missing_provider_is_not_replaced_by_the_cpu(town):
 def test_classes_in_another_order_are_refused(town):
     content = (SHIPPED / "segment.onnx").read_bytes()
     town.with_name("m.onnx").write_bytes(content.replace(b'"street", "sidewalk"', b'"sidewalk", "street"'))
-    assert "other classes" in run("segment", town, "--model", town.with_name("m.onnx"), status=1).stderr
+    assert "damaged" in run("segment", town, "--model", town.with_name("m.onnx"), status=1).stderr
