@@ -10,7 +10,7 @@ from aerialscan.batch.scanner import Scanner, refuse_dates
 from aerialscan.cars.task import CarScan
 from aerialscan.imagery.gather import gather_sources
 from aerialscan.inference.model import Model
-from aerialscan.inference.scan import Task
+from aerialscan.inference.task import Task
 from aerialscan.options import ScanOptions
 from aerialscan.results.classes import MIN_AREA_M2
 from aerialscan.surfaces.task import SurfaceScan

@@ -7,9 +7,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from aerialscan import __version__
 from aerialscan.batch.jobs import Destination, Job
@@ -18,17 +17,14 @@ from aerialscan.errors import AerialscanError, OutputError, SceneError, UsageErr
 from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
-from aerialscan.inference.scan import Scan
+from aerialscan.inference.scan import Found, Scan
+from aerialscan.inference.task import layer_names
 from aerialscan.pictures import companion
 from aerialscan.results.files import check_new
 from aerialscan.results.geojson import write_lines
 from aerialscan.results.geopackage.writer import GeoPackage
 from aerialscan.results.layer import Covered, Layer
-from aerialscan.surfaces.rasters import is_our_raster, write_rasters
-from aerialscan.surfaces.task import SurfaceScan
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+from aerialscan.surfaces.rasters import is_our_raster
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +68,7 @@ class Batch:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _settle(self, job: Job) -> Outcome | None:
-        layer, destination = self.scanner.task.layer, self.destination
+        layer, destination = layer_names(self.scanner.task)[0], self.destination
         try:
             if job.path:
                 file = GeoPackage(job.path)
@@ -80,7 +76,7 @@ class Batch:
                     _refuse_partial(job.sources, job.path, scanned)
                     skipped = Outcome(job, job.path, skipped=True)
                     return self._previewed(skipped, map(self.scanner.open, job.sources))
-                file.check([layer], destination.overwrite)
+                file.check(layer_names(self.scanner.task), destination.overwrite)
                 if destination.preview:
                     companion.check(job.path, job.sources, destination.overwrite)
             for source in job.sources:
@@ -124,19 +120,21 @@ class Batch:
     def _write(self, scenes: dict[Source, Scene], path: Path, outcome: Outcome) -> None:
         task = self.scanner.task
         refuse_dates(list(scenes.values()))
-        scan, layer = self._scan(scenes, outcome), None
-        for frame in self._frames(scan, scenes, outcome):
-            if layer:
-                layer.append(frame)
-            else:
-                layer = Layer(task.layer, task.geometry_type, frame)
+        scan = self._scan(scenes, outcome)
+        layers = {
+            name: Layer(name, "Point" if name == "cars" else "Polygon", empty)
+            for name, empty in scan.empty_frames().items()
+        }
+        for found in self._frames(scan, scenes, outcome):
+            layers[found.layer].append(found.frame)
+        layer = next(iter(layers.values()))
         good = [(scene, ground) for scene, ground in scan.scanned if scene not in scan.failures]
         if not good:
             return
         if outcome.failures:
             path = self._beside_if_needed(path, outcome)
-        layer = layer or Layer(task.layer, task.geometry_type, scan.empty_frame())
-        layer.dropped_scenes = {s.source.name for s in scan.failures} - {s.source.name for s, _ in good}
+        for each in layers.values():
+            each.dropped_scenes = {s.source.name for s in scan.failures} - {s.source.name for s, _ in good}
         model = task.model.metadata.name
         layer.coverage = [
             Covered(
@@ -149,13 +147,13 @@ class Batch:
             )
             for s, ground in good
         ]
-        GeoPackage(path).write([layer], self.destination.overwrite)
+        GeoPackage(path).write(list(layers.values()), self.destination.overwrite)
         outcome.path = path
         outcome.written.insert(0, path)
 
     def _beside_if_needed(self, path: Path, outcome: Outcome) -> Path:
         """Replacing a layer must not lose what it holds of the scenes that failed this time."""
-        held = GeoPackage(path).scanned_sources(self.scanner.task.layer) or set()
+        held = GeoPackage(path).scanned_sources(layer_names(self.scanner.task)[0]) or set()
         if not any(source.relative_to(path.parent) in held for source in outcome.failures):
             return path
         partial = path.with_suffix(".partial.gpkg")
@@ -177,25 +175,23 @@ class Batch:
             )
             groups = [{source: scene} for source, scene in scenes.items()]
         for group in groups:
-            for frame in self._frames(self._scan(group, outcome), group, outcome):
-                write_lines(frame, sys.stdout)
+            for found in self._frames(self._scan(group, outcome), group, outcome):
+                write_lines(found.frame, sys.stdout)
 
     def _scan(self, scenes: dict[Source, Scene], outcome: Outcome) -> Scan:
-        def paths(source: Source) -> dict[str, Path]:
-            failed = any(scene.source == source for scene in scan.failures)
-            return {} if failed else self.destination.raster_paths(source)
-
-        task = self.scanner.task
-        if isinstance(task, SurfaceScan):
-            task = replace(
-                task, on_result=lambda result: outcome.written.extend(write_rasters(result, paths))
-            )
-        scan = self.scanner.scan(list(scenes.values()), task)
+        scan = self.scanner.scan(list(scenes.values()))
         scan.on_progress = lambda share: self.on_progress(share * len(scenes))
         return scan
 
-    def _frames(self, scan: Scan, scenes: dict[Source, Scene], outcome: Outcome) -> Iterator[GeoDataFrame]:
-        yield from scan
+    def _frames(self, scan: Scan, scenes: dict[Source, Scene], outcome: Outcome) -> Iterator[Found]:
+        for item in scan:
+            if isinstance(item, Found):
+                yield item
+            elif item.rasters:
+                for scene in (scene for scene in item.scenes if scene not in scan.failures):
+                    for kind, path in self.destination.raster_paths(scene.source).items():
+                        item.rasters.write(kind, path, scene.grid)
+                        outcome.written.append(path)
         outcome.features.update({source: scan.counts[s.source] for source, s in scenes.items()})
         outcome.failures |= {source: scan.failures[s] for source, s in scenes.items() if s in scan.failures}
 

@@ -10,8 +10,9 @@ from aerialscan.errors import DataError, SceneError, UsageError
 from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import ReadOptions, Scene, checked_crs, open_scene
 from aerialscan.imagery.sources import Source
-from aerialscan.inference.scan import Scan, Task, check_fit
+from aerialscan.inference.scan import Scan, check_fit
 from aerialscan.inference.scheduler import DaskScheduler, Scheduler
+from aerialscan.inference.task import Task
 from aerialscan.options import ScanOptions
 
 if TYPE_CHECKING:

@@ -11,32 +11,42 @@ from aerialscan.cars.decode import CAR, MERGE_M, decode_cars
 from aerialscan.geo.grid import Box
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
-from aerialscan.inference.scan import Features
+from aerialscan.inference.task import Features, Finished, core_px_for
 from aerialscan.inference.windows import Window
 
 _BATCH_CARS = 2000
+_CORE_PX = 2048
+_CHIP_MARGIN_PX = 48
+"""How far from a car a model's second look reaches."""
 
 
 @dataclass(frozen=True)
 class CarScan:
     model: Model
     threshold: float | None = None
-    window_px: int = 2048
-    layer = "cars"
-    geometry_type = "Point"
+    window_px: int | None = None
+    """The side of a core, where it is not to follow from the model."""
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {"threshold": self.model.metadata.threshold if self.threshold is None else self.threshold}
+
+    @property
+    def core_px(self) -> int:
+        return self.window_px or core_px_for(self.model.metadata, _CORE_PX)
 
     @property
     def margin_px(self) -> int:
-        return math.ceil(2 * MERGE_M / self.model.metadata.pixel_m)
+        metadata = self.model.metadata
+        merging_px = math.ceil(2 * MERGE_M / metadata.pixel_m)
+        return max(merging_px, _CHIP_MARGIN_PX) if metadata.chip_px else merging_px
 
     def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
-        metadata = self.model.metadata
-        return decode_cars(
-            output, pixels, window, metadata, metadata.threshold if self.threshold is None else self.threshold
-        )
+        return decode_cars(output, pixels, window, self.model.metadata, self.settings["threshold"])
 
-    def no_features(self) -> Features:
-        return Features(np.array([], object), _fields(np.empty(0, CAR), np.empty(0), np.empty(0, bool)))
+    def no_features(self) -> list[Features]:
+        fields = _fields(np.empty(0, CAR), np.empty(0), np.empty(0, bool))
+        return [Features("cars", np.array([], object), fields)]
 
     def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Cars":
         return _Cars(mosaic, aoi)
@@ -49,12 +59,15 @@ class _Cars:
         self._mosaic, self._aoi = mosaic, aoi
         self._waiting = np.empty(0, CAR)
 
-    def add(self, core: Box, decoded: np.ndarray) -> Features | None:
+    def add(self, core: Box, decoded: np.ndarray) -> list[Features]:
         self._waiting = np.concatenate([self._waiting, decoded])
-        return self._flush() if len(self._waiting) >= _BATCH_CARS else None
+        return [self._flush()] if len(self._waiting) >= _BATCH_CARS else []
 
-    def finish(self, scanned: shapely.Geometry) -> Features:
-        return self._flush()
+    def finish(self, scanned: shapely.Geometry) -> Finished:
+        return Finished([self._flush()])
+
+    def close(self) -> None:
+        pass
 
     def _flush(self) -> Features:
         cars, self._waiting = self._waiting, np.empty(0, CAR)
@@ -63,7 +76,7 @@ class _Cars:
         points = shapely.points(cars["x"], cars["y"])
         grey = np.array([scene.bands.grey for scene in self._mosaic.scenes])[self._mosaic.scene_at(points)]
         orientation = self._mosaic.grid.azimuth_deg(cars["x"], cars["y"], cars["angle_deg"])
-        return Features(points, _fields(cars, orientation, grey))
+        return Features("cars", points, _fields(cars, orientation, grey))
 
 
 def _fields(cars: np.ndarray, orientation: np.ndarray, grey: np.ndarray) -> dict[str, np.ndarray]:

@@ -16,7 +16,7 @@ from aerialscan.batch.scanner import Scanner
 from aerialscan.cli.options import is_quiet
 from aerialscan.errors import UsageError
 from aerialscan.imagery.gather import gather_sources
-from aerialscan.inference.scan import Task
+from aerialscan.inference.task import Task, layer_names
 from aerialscan.options import ScanOptions
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def run_scan(make_task: Callable[[ScanOptions], Task], given: dict[str, Any]) ->
         for outcome in Batch(scanner, destination, advance).run(jobs):
             failed |= bool(outcome.failures)
             with bar.external_write_mode():
-                _report(outcome, task.layer, given["as_json"])
+                _report(outcome, layer_names(task)[0], given["as_json"])
     if failed:
         raise click.exceptions.Exit(1)
 

@@ -6,10 +6,11 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
@@ -25,7 +26,8 @@ from aerialscan.imagery.scene import Scene, check_area
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.model import Model
 from aerialscan.inference.scheduler import Scheduler
-from aerialscan.inference.windows import VALIDITY_STEP_PX, Decoder, context_px, scan_window
+from aerialscan.inference.task import Features, Rasters, Task
+from aerialscan.inference.windows import VALIDITY_STEP_PX, context_px, scan_window
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -37,34 +39,15 @@ _AOI_MARGIN_PX = 32
 
 
 @dataclass(frozen=True)
-class Features:
-    """Geometry in a mosaic's pixels, and the layer's fields."""
-
-    geometry: np.ndarray
-    fields: dict[str, np.ndarray]
+class Found:
+    layer: str
+    frame: GeoDataFrame
 
 
-class Collector(Protocol):
-    """Turns one mosaic's decoded windows into features."""
-
-    def add(self, core: Box, decoded: Any) -> Features | None: ...
-
-    def finish(self, scanned: shapely.Geometry) -> Features | None: ...
-
-
-class Task(Decoder, Protocol):
-    @property
-    def layer(self) -> str: ...
-
-    @property
-    def geometry_type(self) -> str: ...
-
-    @property
-    def window_px(self) -> int: ...
-
-    def no_features(self) -> Features: ...
-
-    def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> Collector: ...
+@dataclass(frozen=True)
+class MosaicDone:
+    scenes: Sequence[Scene]
+    rasters: Rasters | None
 
 
 def check_fit(scene: Scene, model: Model, allow_coarse: bool) -> None:
@@ -104,34 +87,46 @@ class Scan:
         if not any(plan.cores for plan in self._plans):
             log.warning("%s lies outside --aoi, so nothing of it is scanned", scenes[0].source)
 
-    def empty_frame(self) -> GeoDataFrame:
-        none = self.task.no_features()
-        return self._frame(none.geometry, {**none.fields, "scene": np.array([], str)})
+    def empty_frames(self) -> dict[str, GeoDataFrame]:
+        return {
+            none.layer: self._frame(none.geometry, {**none.fields, "scene": np.array([], str)})
+            for none in self.task.no_features()
+        }
 
     def frame(self) -> GeoDataFrame:
+        """The main layer."""
+        return next(iter(self.frames().values()))
+
+    def frames(self) -> dict[str, GeoDataFrame]:
         """Run the whole scan. Unlike iterating, this raises where a scene cannot be read."""
         from pandas import concat
 
-        frames = list(self)
+        found = [item for item in self if isinstance(item, Found)]
         for failure in self.failures.values():
             raise SceneError(failure)
-        return concat(frames, ignore_index=True) if frames else self.empty_frame()
+        return {
+            layer: concat([item.frame for item in found if item.layer == layer] or [empty], ignore_index=True)
+            for layer, empty in self.empty_frames().items()
+        }
 
-    def __iter__(self) -> Iterator[GeoDataFrame]:
+    def __iter__(self) -> Iterator[Found | MosaicDone]:
         # Nothing needs it before the first features, so the import hides behind the first windows.
         threading.Thread(target=import_module, args=("geopandas",)).start()
         total = sum(len(plan.cores) for plan in self._plans)
         try:
             for plan, results in groupby(self._scheduler.in_order(self._submit()), lambda item: item[0][0]):
-                collector, gaps = self.task.collector(plan.mosaic, plan.aoi), []
-                for (_, core), result in results:
-                    gaps += result.gaps
-                    for index, message in result.failures.items():
-                        self.failures.setdefault(self._given[plan.mosaic.scenes[index].source], message)
-                    if result.decoded is not None:
-                        yield from self._placed(collector.add(core, result.decoded), plan.mosaic)
-                    self.on_progress(1 / total)
-                yield from self._placed(collector.finish(self._record(plan, gaps)), plan.mosaic)
+                gaps = []
+                with closing(self.task.collector(plan.mosaic, plan.aoi)) as collector:
+                    for (_, core), result in results:
+                        gaps += result.gaps
+                        for index, message in result.failures.items():
+                            self.failures.setdefault(self._given[plan.mosaic.scenes[index].source], message)
+                        if result.decoded is not None:
+                            yield from self._placed(collector.add(core, result.decoded), plan.mosaic)
+                        self.on_progress(1 / total)
+                    finished = collector.finish(self._record(plan, gaps))
+                    yield from self._placed(finished.features, plan.mosaic)
+                    yield MosaicDone([self._given[s.source] for s in plan.mosaic.scenes], finished.rasters)
             for plan in self._plans:
                 if not plan.cores:
                     self._record(plan, [])
@@ -141,7 +136,7 @@ class Scan:
     def _plan(self, scenes: list[Scene], aoi: GeoDataFrame | None) -> _Plan:
         metadata = self.task.model.metadata
         mosaic = Mosaic(scenes, metadata.pixel_m, self._datasets)
-        boxes = cores(mosaic.grid, self.task.window_px, metadata.stride_px, context_px(self.task))
+        boxes = cores(mosaic.grid, self.task.core_px, metadata.stride_px, context_px(self.task))
         wanted, area = mosaic.footprints, None
         if aoi is not None:
             area = _in_pixels(aoi, mosaic)
@@ -160,7 +155,7 @@ class Scan:
     def _submit(self) -> Iterator[tuple[tuple[_Plan, Box], Any]]:
         scheduler, task = self._scheduler, self._scheduler.share(self.task)
         for plan in self._plans:
-            _grow_cache(plan.mosaic, self.task.window_px + 2 * context_px(self.task), scheduler.threads)
+            _grow_cache(plan.mosaic, self.task.core_px + 2 * context_px(self.task), scheduler.threads)
             mosaic = scheduler.share(plan.mosaic)
             for core in plan.cores:
                 yield (plan, core), scheduler.submit(scan_window, task, mosaic, core)
@@ -190,14 +185,17 @@ class Scan:
             .simplify(1e-3)
         )
 
-    def _placed(self, found: Features | None, mosaic: Mosaic) -> Iterator[GeoDataFrame]:
-        if found and len(found.geometry):
+    def _placed(self, batches: Sequence[Features], mosaic: Mosaic) -> Iterator[Found]:
+        for found in batches:
+            if not len(found.geometry):
+                continue
             names = np.array([scene.source.name for scene in mosaic.scenes], object)
             owners = mosaic.scene_at(shapely.point_on_surface(found.geometry))
-            for index, count in Counter(owners.tolist()).items():
-                self.counts[mosaic.scenes[index].source] += count
-            scene = names[owners]
-            yield self._frame(mosaic.grid.to_map(found.geometry, self.crs), {**found.fields, "scene": scene})
+            if found.layer == self.task.no_features()[0].layer:
+                for index, count in Counter(owners.tolist()).items():
+                    self.counts[mosaic.scenes[index].source] += count
+            geometry = mosaic.grid.to_map(found.geometry, self.crs)
+            yield Found(found.layer, self._frame(geometry, {**found.fields, "scene": names[owners]}))
 
     def _frame(self, geometry: np.ndarray, fields: dict[str, np.ndarray]) -> GeoDataFrame:
         from geopandas import GeoDataFrame, array

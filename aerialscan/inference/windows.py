@@ -1,7 +1,7 @@
 """The work on one window, which is all that a worker does."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import shapely
@@ -11,6 +11,8 @@ from rasterio import features
 from aerialscan.geo.grid import Box
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
+
+_Decoded = TypeVar("_Decoded", covariant=True)
 
 VALIDITY_STEP_PX = 2
 _BEYOND_EDGE_PX = 16
@@ -24,7 +26,7 @@ class Window:
     """The core with its context, which is what the network sees."""
 
 
-class Decoder(Protocol):
+class Decoder(Protocol[_Decoded]):
     """The part of a task that runs in the workers."""
 
     @property
@@ -34,28 +36,28 @@ class Decoder(Protocol):
     def margin_px(self) -> int:
         """How far beyond a core the decoder looks at the network's output."""
 
-    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> Any: ...
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> _Decoded: ...
 
 
 @dataclass(frozen=True)
-class WindowResult:
-    decoded: Any
+class WindowResult(Generic[_Decoded]):
+    decoded: _Decoded | None
     """None for a window without imagery."""
     gaps: list[shapely.Polygon]
     """Where scenes have no imagery within the core, in the mosaic's pixels."""
     failures: dict[int, str]
 
 
-def context_px(decoder: Decoder) -> int:
+def context_px(decoder: Decoder[object]) -> int:
     return _whole_strides(decoder.model.metadata.context_px + decoder.margin_px, decoder)
 
 
-def _whole_strides(px: int, decoder: Decoder) -> int:
+def _whole_strides(px: int, decoder: Decoder[object]) -> int:
     stride = decoder.model.metadata.stride_px
     return -(-px // stride) * stride
 
 
-def scan_window(decoder: Decoder, mosaic: Mosaic, core: Box) -> WindowResult:
+def scan_window(decoder: Decoder[_Decoded], mosaic: Mosaic, core: Box) -> WindowResult[_Decoded]:
     grid = mosaic.grid
     whole = Box(0, 0, _whole_strides(grid.width, decoder), _whole_strides(grid.height, decoder))
     box = core.grown(context_px(decoder)) & whole.grown(_whole_strides(_BEYOND_EDGE_PX, decoder))
