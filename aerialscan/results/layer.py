@@ -5,13 +5,14 @@ from __future__ import annotations
 import pickle
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import TYPE_CHECKING
 
 import shapely
 
 from aerialscan.results.files import unwritable
 from aerialscan.results.geopackage.rows import schema_of
+from aerialscan.results.provenance import Provenance
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -21,12 +22,17 @@ if TYPE_CHECKING:
 class Covered:
     """A row of the `coverage` layer, in the CRS of the layer that it describes."""
 
-    geometry: shapely.Geometry
+    geometry: shapely.Geometry | None
     scene: str
     source: str
-    model: str
-    pixel_m: float
-    version: str
+    model: InitVar[str | None] = None
+    pixel_m: float | None = None
+    version: InitVar[str | None] = None
+    provenance: Provenance = Provenance()
+
+    def __post_init__(self, model: str | None, version: str | None) -> None:
+        if model:
+            object.__setattr__(self, "provenance", Provenance(model=model, release=version))
 
 
 @dataclass
@@ -39,6 +45,8 @@ class Layer:
     coverage: list[Covered] = field(default_factory=list)
     dropped_scenes: set[str] = field(default_factory=set)
     """Features of these scenes are not written."""
+    settings: dict | None = None
+    """What made a derived layer, as JSON values. `ResultFile.settings` gives it back."""
 
     def __post_init__(self) -> None:
         self.schema = schema_of(self.name, self.geometry_type, self.frame)

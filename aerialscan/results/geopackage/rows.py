@@ -61,12 +61,12 @@ def blobs(geometry: np.ndarray, srs_id: int) -> Iterator[bytes | None]:
             yield bare + body if point else bounded + struct.pack("<4d", left, right, bottom, top) + body
 
 
+def parsed(blob: bytes) -> shapely.Geometry:
+    return shapely.from_wkb(blob[8 + _BOUNDS_BYTES[blob[3] >> 1 & 7] :], on_invalid="fix")
+
+
 def add_spatial_functions(db: sqlite3.Connection) -> None:
     """What a layer's triggers call to keep its index right when rows are added to it."""
-
-    def parsed(blob: bytes) -> shapely.Geometry:
-        return shapely.from_wkb(blob[8 + _BOUNDS_BYTES[blob[3] >> 1 & 7] :])
-
     db.create_function("ST_IsEmpty", 1, lambda blob: blob is None or parsed(blob).is_empty)
     for index, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
         db.create_function(name, 1, lambda blob, index=index: parsed(blob).bounds[index])  # type: ignore[misc]

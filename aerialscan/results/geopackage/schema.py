@@ -3,11 +3,15 @@
 import io
 import sqlite3
 import warnings
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from pyproj.exceptions import CRSError
+
+from aerialscan.geo.ground import known_crs
 
 _REGISTERS = ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions", "gpkg_ogr_contents")
 _ANNOTATIONS = ("gpkg_data_columns", "gpkg_metadata_reference")
@@ -70,6 +74,39 @@ def table_names(db: sqlite3.Connection) -> set[str]:
 
 def column_names(db: sqlite3.Connection, table: str) -> set[str]:
     return {name for (name,) in db.execute("SELECT lower(name) FROM pragma_table_info(?)", [table])}
+
+
+class FeatureTable(NamedTuple):
+    name: str
+    """As the file spells it."""
+    geometry_column: str
+    srs_id: int
+    crs: str | None
+    columns: set[str]
+
+
+def feature_tables(db: sqlite3.Connection) -> dict[str, FeatureTable]:
+    """The vector layers, by their names in lower case."""
+    present = table_names(db)
+    if "gpkg_geometry_columns" not in present:
+        return {}
+    rows = select(db, f"SELECT * FROM gpkg_geometry_columns LEFT JOIN {_SYSTEMS} USING (srs_id)")
+    return {
+        name.lower(): FeatureTable(name, row["column_name"], row["srs_id"], _crs(row), column_names(db, name))
+        for row in rows
+        if (name := row["table_name"]).lower() in present
+    }
+
+
+def _crs(system: dict) -> str | None:
+    """As GDAL reads it: by its code if PROJ knows that, and else by its definition."""
+    code = f"{system['organization']}:{system['organization_coordsys_id']}".upper()
+    spellings = [code] if code.startswith("EPSG:") else []
+    for spelling in (*spellings, system.get("definition_12_063"), system["definition"]):
+        if spelling and spelling != "undefined":
+            with suppress(CRSError):
+                return known_crs(spelling)
+    return None
 
 
 @lru_cache(maxsize=64)

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aerialscan.errors import OutputError
+from aerialscan.results.contract import BY_NAME
 from aerialscan.results.files import check_folder, unwritable
-from aerialscan.results.geopackage import coverage
+from aerialscan.results.geopackage import coverage, ledger
 from aerialscan.results.geopackage.rows import insert_features
 from aerialscan.results.geopackage.schema import (
     add_triggers,
@@ -73,6 +74,9 @@ class GeoPackage:
                 before = table_names(db)
                 for layer in layers:
                     _put(db, layer)
+                for layer in layers:
+                    if layer.name in BY_NAME:
+                        ledger.record(db, BY_NAME[layer.name], layer.settings)
                 db.execute("COMMIT")
         except BaseException:
             if self.path.is_file() and not self.path.stat().st_size:
