@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 
 from aerialscan.cars.color import color_names, has_hue, to_rgb
-from aerialscan.cars.decode import CAR, MERGE_M, decode_cars
+from aerialscan.cars.decode import CAR, decode_cars
+from aerialscan.cars.votes import MERGE_M
 from aerialscan.geo.grid import Box
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
@@ -42,7 +43,7 @@ class CarScan:
         return max(merging_px, _CHIP_MARGIN_PX) if metadata.chip_px else merging_px
 
     def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
-        return decode_cars(output, pixels, window, self.model.metadata, self.settings["threshold"])
+        return decode_cars(output, pixels, window, self.model, self.settings["threshold"])
 
     def no_features(self) -> list[Features]:
         fields = _fields(np.empty(0, CAR), np.empty(0), np.empty(0, bool))

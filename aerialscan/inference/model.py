@@ -1,10 +1,13 @@
 """Finding, checking and running an ONNX model."""
 
 import hashlib
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib import resources
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -13,22 +16,33 @@ from aerialscan.errors import ModelError, UsageError
 from aerialscan.inference.metadata import Metadata
 
 SHIPPED = Path(str(resources.files("aerialscan.models")))
-_PROVIDERS = {  # device: the provider, and the package that has it
-    "cpu": ("CPUExecutionProvider", "onnxruntime"),
-    "cuda": ("CUDAExecutionProvider", "onnxruntime-gpu"),
-    "tensorrt": ("TensorrtExecutionProvider", "onnxruntime-gpu"),
-    "openvino": ("OpenVINOExecutionProvider", "onnxruntime-openvino"),
-    "directml": ("DmlExecutionProvider", "onnxruntime-directml"),
-    "coreml": ("CoreMLExecutionProvider", "onnxruntime (on macOS)"),
+DEFAULT_TIERS = {"cars": "fast", "segment": "fast"}
+
+
+class _Provider(NamedTuple):
+    name: str
+    package: str
+    one_run_at_a_time: bool = False
+
+
+# TensorRT and CoreML do not take 8-bit models of our kind, and onnxruntime would quietly use the CPU instead.
+_PROVIDERS = {
+    "cpu": _Provider("CPUExecutionProvider", "onnxruntime"),
+    "cuda": _Provider("CUDAExecutionProvider", "onnxruntime-gpu"),
+    "openvino": _Provider("OpenVINOExecutionProvider", "onnxruntime-openvino"),
+    "directml": _Provider("DmlExecutionProvider", "onnxruntime-directml", one_run_at_a_time=True),
 }
 
 
 def locate(name: str | Path, task: str, suffix: str = ".onnx") -> Path:
-    """The file of a shipped model or recipe, by its name, or else the user's own path."""
+    """The file of a shipped model or recipe, by its tier or its name, or else the user's own path."""
     shipped = {path.stem: path for path in SHIPPED.glob(f"*{suffix}")}
-    path = shipped.get(task if name == "default" else str(name), Path(name))
+    short = DEFAULT_TIERS[task] if name in ("default", task) else str(name)
+    path = shipped.get(f"{task}-{short}") or shipped.get(short) or Path(name)
     if not path.is_file():
-        raise ModelError(f"{name} is neither a file nor one of: default, {', '.join(sorted(shipped))}")
+        others = "segment" if task == "cars" else ("cars", "alien")
+        names = sorted(stem.removeprefix(f"{task}-") for stem in shipped if not stem.startswith(others))
+        raise ModelError(f"{name} is neither a file nor one of: default, {', '.join(names)}")
     return path
 
 
@@ -45,21 +59,21 @@ class Model:
         path = locate(name, task)
         try:
             content = path.read_bytes()
-            session = _session(content, "cpu")
+            properties = _session(content, "cpu").properties
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelError(
                 f"{path} is not a usable ONNX model ({error}): make one with `aerialscan train`"
             ) from None
-        metadata = Metadata.from_properties(session.get_modelmeta().custom_metadata_map, str(path))
+        metadata = Metadata.from_properties(properties, str(path))
         if metadata.task != task:
             raise ModelError(f"{path} is a model for `{metadata.task}`, not `{task}`: choose another --model")
-        if not _gives_cells(session, metadata):
+        if not _fits_metadata(Model(metadata, content)):
             raise ModelError(
                 f"{path} does not fit its own metadata in shape: make it again with `aerialscan train`"
             )
         return Model(metadata, content, device)
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """What tells this model from another of the same name."""
         return hashlib.sha256(self.content).hexdigest()[:16]
@@ -68,7 +82,17 @@ class Model:
         _session(self.content, self.device)
 
     def run(self, rgba: np.ndarray) -> np.ndarray:
-        return _session(self.content, self.device).run(None, {"pixels": rgba[None]})[0][0]
+        inputs = {"pixels": rgba[None]}
+        # onnxruntime runs both stages of a cascade at once, so the idle one gets the least that it takes.
+        if self.metadata.chip_px:
+            inputs["chips"] = np.zeros((1, *self.metadata.chip_px, 4), np.uint8)
+        return _session(self.content, self.device).run("output", inputs)[0]
+
+    def judge(self, chips: np.ndarray) -> np.ndarray:
+        """The second look's verdict on each of (n, height, width, 4) chips."""
+        side = 2 * self.metadata.stride_px
+        inputs = {"pixels": np.zeros((1, side, side, 4), np.uint8), "chips": chips}
+        return _session(self.content, self.device).run("verdicts", inputs)
 
 
 def release_sessions() -> None:
@@ -76,37 +100,58 @@ def release_sessions() -> None:
     _session.cache_clear()
 
 
-def _gives_cells(session: onnxruntime.InferenceSession, metadata: Metadata) -> bool:
+def _fits_metadata(model: Model) -> bool:
     """Whether a small window gives an output of the shape that the decoder takes."""
+    metadata = model.metadata
     side = 2 * metadata.stride_px
     cells = (side // metadata.cell_px,) * 2
     try:
-        shape = session.run(None, {"pixels": np.zeros((1, side, side, 4), np.uint8)})[0].shape
+        shape = model.run(np.zeros((side, side, 4), np.uint8)).shape
     except Exception:  # onnxruntime's errors share no narrower base
         return False
-    if metadata.anchors:
-        return shape[:4] == (1, *cells, len(metadata.anchors))
-    return shape == (1, len(metadata.classes) + len(metadata.overlays), *cells)
+    if metadata.task == "cars":
+        return shape == (*cells, len(metadata.anchors), len(metadata.anchor_fields))
+    return shape == (len(metadata.classes) + len(metadata.overlays), *cells)
+
+
+class _Session:
+    def __init__(self, content: bytes, provider: _Provider) -> None:
+        options = onnxruntime.SessionOptions()
+        # Windows run side by side, one a thread, which scales better than splitting each.
+        options.intra_op_num_threads = 1
+        # A pattern is kept for every window shape, and scenes' edges make many.
+        options.enable_mem_pattern = False
+        options.log_severity_level = 4  # errors are raised, so they need no printing too
+        self._session = onnxruntime.InferenceSession(
+            content, options, providers=[provider.name], enable_fallback=False
+        )
+        self._turn: AbstractContextManager = threading.Lock() if provider.one_run_at_a_time else nullcontext()
+        self.started = provider.name in self._session.get_providers()
+        self.properties: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    def run(self, output: str, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        with self._turn:
+            return self._session.run([output], inputs)[0]
 
 
 @lru_cache(maxsize=4)
-def _session(content: bytes, device: str) -> onnxruntime.InferenceSession:
-    if device not in _PROVIDERS:
-        raise UsageError(f"--device {device} is unknown: choose one of {', '.join(_PROVIDERS)}")
-    provider, package = _PROVIDERS[device]
-    if provider not in onnxruntime.get_available_providers():
+def _session(content: bytes, device: str) -> _Session:
+    if device == "cpu":
+        return _Session(content, _PROVIDERS[device])
+    if not (provider := _PROVIDERS.get(device)):
+        raise UsageError(f"--device {device} cannot run our models: choose one of {', '.join(_PROVIDERS)}")
+    if provider.name not in onnxruntime.get_available_providers():
         raise ModelError(
-            f"--device {device} is not installed: pip uninstall onnxruntime, then pip install {package}"
+            f"--device {device} is not installed: pip uninstall onnxruntime, "
+            f"then pip install {provider.package}"
         )
-    options = onnxruntime.SessionOptions()
-    # Windows run side by side, one a thread, which scales better than splitting each.
-    options.intra_op_num_threads = 1
-    # A pattern is kept for every window shape, and scenes' edges make many.
-    options.enable_mem_pattern = False
-    options.log_severity_level = 4  # errors are raised, so they need no printing too
-    session = onnxruntime.InferenceSession(content, options, providers=[provider], enable_fallback=False)
-    if provider not in session.get_providers():
+    remedy = f"install the drivers and libraries that {provider.package} needs"
+    try:
+        session = _Session(content, provider)
+    except Exception as error:  # onnxruntime's errors share no narrower base
         raise ModelError(
-            f"--device {device} did not start: install the drivers and libraries that {package} needs"
-        )
+            f"--device {device} did not start ({' '.join(str(error).split())}): {remedy}"
+        ) from None
+    if not session.started:
+        raise ModelError(f"--device {device} did not start: {remedy}")
     return session

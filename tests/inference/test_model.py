@@ -7,7 +7,7 @@ from aerialscan import find_cars
 from aerialscan.inference.model import SHIPPED, Model
 from tests.support import layer, run
 
-SHIPPED_CARS = (SHIPPED / "cars.onnx").read_bytes()
+SHIPPED_CARS = (SHIPPED / "cars-fast.onnx").read_bytes()
 
 
 def with_property(key, old, new):
@@ -22,7 +22,7 @@ def with_property(key, old, new):
     [
         (pickle.dumps({"weights": [1]}), "not a usable ONNX model"),
         (SHIPPED_CARS[:9999], "not a usable ONNX model"),
-        ((SHIPPED / "segment.onnx").read_bytes(), "is a model for `segment`"),
+        ((SHIPPED / "segment-fast.onnx").read_bytes(), "is a model for `segment`"),
         (SHIPPED_CARS.replace(b"format_version", b"other_property"), "lacks aerialscan's metadata"),
         (with_property(b"format_version", b"1", b"9"), "upgrade aerialscan"),
         (with_property(b"cell_px", b"8", b"4"), "does not fit its own metadata"),
@@ -62,6 +62,6 @@ def test_a_missing_provider_is_not_replaced_by_the_cpu(town):
 
 
 def test_classes_in_another_order_are_refused(town):
-    content = (SHIPPED / "segment.onnx").read_bytes()
+    content = (SHIPPED / "segment-fast.onnx").read_bytes()
     town.with_name("m.onnx").write_bytes(content.replace(b'"street", "sidewalk"', b'"sidewalk", "street"'))
     assert "damaged" in run("segment", town, "--model", town.with_name("m.onnx"), status=1).stderr
