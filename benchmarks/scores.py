@@ -26,7 +26,7 @@ _BINS = (_LOWEST, 0.3, 0.5, 0.7, 0.9, 1.01)
 def detections(folder: Folder, model: str) -> pandas.DataFrame:
     rows = []
     for labels in labelled_cars(folder, REFERENCE_PIXEL_M):
-        cars, grid = find_cars(labels.scene.source.address, model=model, threshold=_LOWEST), labels.grid
+        cars, grid = find_cars(labels.patch.scene.source.address, model=model, threshold=_LOWEST), labels.grid
         xy = shapely.get_coordinates(grid.to_pixels(cars.geometry.to_numpy(), grid.ground.crs))
         right = np.isin(np.arange(len(xy)), match(xy, labels.xy, MATCH_M / REFERENCE_PIXEL_M)[0])
         counted = right | ~shapely.intersects_xy(labels.ignore, *xy.T)

@@ -59,8 +59,8 @@ def compare(cars: GeoDataFrame, labels: LabelledCars) -> Compared:
         ),
     }
     return Compared(
-        labels.scene.source.name.partition("__")[0],
-        labels.scene.pixel_m,
+        labels.patch.scene.source.name.partition("__")[0],
+        labels.patch.scene.pixel_m,
         np.delete(labels.xy, true, 0),
         false_xy[~shapely.intersects_xy(labels.ignore, *false_xy.T)],
         pandas.DataFrame(errors),
@@ -73,7 +73,7 @@ def evaluate(folders: Sequence[Folder], options: ScanOptions) -> list[dict]:
     with Scanner(CarScan(Model.load(options.model, "cars"), options.threshold), options) as scanner:
         for folder in folders:
             images = [
-                compare(scanner.scan([labels.scene]).frame(), labels)
+                compare(scanner.scan([labels.patch.scene]).frame(), labels)
                 for labels in labelled_cars(folder, REFERENCE_PIXEL_M)
             ]
             if not images:

@@ -11,14 +11,17 @@ from geopandas import GeoDataFrame
 from aerialscan.batch.scanner import Scanner
 from aerialscan.geo.grid import Grid
 from aerialscan.inference.model import Model
+from aerialscan.labels.class_sets import ClassSets
 from aerialscan.labels.folders import Folder
-from aerialscan.labels.surfaces import ANY, SOLE_CLASS, labelled_surfaces
+from aerialscan.labels.surfaces import labelled_surfaces
 from aerialscan.options import ScanOptions
-from aerialscan.results.classes import CLASSES
+from aerialscan.results.classes import FORMAT_1
 from aerialscan.surfaces.polygons import burn
 from aerialscan.surfaces.task import SurfaceScan
 
+CLASSES, ANY = FORMAT_1.names, ClassSets(FORMAT_1).unknown
 _SETS = np.arange(ANY + 1)
+SOLE_CLASS = ClassSets(FORMAT_1).stated(_SETS)
 _ALLOWS = (_SETS[:, None] >> np.arange(len(CLASSES))) & 1 == 1
 
 
@@ -27,8 +30,8 @@ def evaluate(folders: Sequence[Folder], options: ScanOptions) -> list[dict]:
     counts: dict[str, dict[Folder, np.ndarray]] = defaultdict(dict)
     with Scanner(SurfaceScan(Model.load(options.model, "segment"), options.threshold), options) as scanner:
         for folder in folders:
-            for labels in labelled_surfaces(folder):
-                found = as_raster(scanner.scan([labels.scene]).frame(), labels.scene.grid)
+            for labels in labelled_surfaces(folder, FORMAT_1):
+                found = as_raster(scanner.scan([labels.patch.scene]).frame(), labels.patch.grid)
                 for kind, allowed in labels.kinds.items():
                     counts[kind][folder] = counts[kind].get(folder, 0) + tally(allowed, found)
     rows = []
@@ -49,7 +52,7 @@ def as_raster(surfaces: GeoDataFrame, grid: Grid) -> np.ndarray:
 def tally(allowed: np.ndarray, found: np.ndarray) -> np.ndarray:
     """Pixels by (set of allowed classes, class found), without those that have no label."""
     known = allowed != ANY
-    pairs = allowed[known].astype(int) * len(CLASSES) + found[known]
+    pairs = (allowed[known] & ANY).astype(int) * len(CLASSES) + found[known]
     return np.bincount(pairs, minlength=_ALLOWS.size).reshape(_ALLOWS.shape)
 
 

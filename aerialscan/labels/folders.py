@@ -1,7 +1,7 @@
 """Folders of labelled images."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -27,24 +27,32 @@ _CONTEXT_M = 20
 
 @dataclass(frozen=True)
 class Patch:
-    """A box of an image, as a scene of its own."""
+    """A box of an image."""
 
-    scene: Scene
     image: Path
-    whole: Box
+    scene: Scene
+    """The whole image."""
     box: Box
+
+    @cached_property
+    def grid(self) -> Grid:
+        return _cropped(self.scene.grid, self.box)
+
+    def read(self, pixel_m: float) -> tuple[Grid, np.ndarray]:
+        """Its part of the grid that a scan of the whole image has at this pixel size, and its RGBA pixels."""
+        return _read(self.scene, self.box, pixel_m)
 
 
 @dataclass(frozen=True)
 class Folder:
     path: Path
     reading: ReadOptions = ReadOptions()
-    part: Literal["all", "taught", "held"] = "all"
-    """Every fifth square of the ground is `held` back from fine-tuning, and the others are `taught`."""
+    part: Literal["all", "train", "validation"] = "all"
+    """For fine-tuning, every fifth square of the ground is for `validation`, and the others to `train` on."""
 
     @property
     def name(self) -> str:
-        """The data set's name: `dota` for `cars/dota/train`."""
+        """What tables and recipes call the data set: `dota` for `cars/dota/train`."""
         path = self.path.resolve()
         return path.parent.name if path.name in _SPLITS else path.name
 
@@ -52,8 +60,7 @@ class Folder:
     def labels(self) -> Labels:
         return labels_in(self.path)
 
-    def patches(self) -> Iterator[Patch]:
-        """The images, or where only some ground was checked, the parts of them around it."""
+    def images(self) -> list[Path]:
         images = sorted(path for path in self.path.glob("*") if is_scene_name(path.name))
         if not images:
             raise DataError(f"{self.path} holds no images: name a folder with images and their labels")
@@ -61,47 +68,59 @@ class Folder:
             raise DataError(
                 f"{self.path} has several images, which --gsd lays on each other: use a folder each"
             )
-        for path in images:
+        return images
+
+    def patches(self, labels: Labels | None = None) -> Iterator[Patch]:
+        """The whole images, or if `labels` say which ground was checked, the parts of them around it."""
+        for path in self.images():
             scene = open_scene(Source(str(path)), self.reading)
-            if "checked" in self.labels:
-                yield from _patches(scene, path, self.labels["checked"])
+            if labels and "checked" in labels:
+                yield from (Patch(path, scene, box) for box in _boxes_around(labels["checked"], scene))
             else:
-                yield Patch(scene, path, scene.grid.box, scene.grid.box)
+                yield Patch(path, scene, scene.grid.box)
 
     def left_out(self, grid: Grid, labels: Labels) -> shapely.Geometry:
-        """The pixels whose labels do not count: those that nobody checked, and those of the other part."""
+        """The pixels whose labels do not count: unchecked, ignored, or of the other part."""
+        return shapely.union(self.unchecked(grid, labels), ground_of(labels, "ignore", grid))
+
+    def unchecked(self, grid: Grid, labels: Labels) -> shapely.Geometry:
+        """The pixels that nobody checked, and those of the other part."""
         whole = grid.box.grown(1).polygon
-        counted = on_grid(labels["checked"], grid).union_all() if "checked" in labels else whole
-        if self.part != "all":
-            width, height = _SQUARE_M / grid.pixel_m
-            row, col = np.indices((int(grid.height / height) + 1, int(grid.width / width) + 1))
-            row, col = np.array([row, col])[:, (col + 2 * row) % 5 == 3]
-            held = shapely.multipolygons(
-                shapely.box(col * width, row * height, (col + 1) * width, (row + 1) * height)
-            )
-            if held:
-                counted = counted & held if self.part == "held" else counted - held
-            elif self.part == "held":
-                return whole
+        counted = ground_of(labels, "checked", grid) if "checked" in labels else whole
+        if self.part == "validation":
+            counted &= _validation_squares(grid)
+        elif self.part == "train":
+            counted -= _validation_squares(grid)
         return whole - counted
 
 
-def _patches(scene: Scene, image: Path, checked: geopandas.GeoDataFrame) -> Iterator[Patch]:
-    grid = scene.grid
-    around = shapely.buffer(on_grid(checked, grid).geometry.to_numpy(), _CONTEXT_M / scene.pixel_m)
+def _validation_squares(grid: Grid) -> shapely.MultiPolygon:
+    """Every fifth square, a knight's move apart, so that each row and column of five has one."""
+    width, height = _SQUARE_M / grid.pixel_m
+    row, col = np.indices((int(grid.height / height) + 1, int(grid.width / width) + 1))
+    row, col = np.array([row, col])[:, (col + 2 * row) % 5 == 3]
+    return shapely.MultiPolygon(
+        list(shapely.box(col * width, row * height, (col + 1) * width, (row + 1) * height))
+    )
+
+
+def _boxes_around(checked: geopandas.GeoDataFrame, scene: Scene) -> list[Box]:
+    """Boxes that hold the checked ground with its surroundings, and do not overlap."""
+    around = shapely.buffer(on_grid(checked, scene.grid).geometry.to_numpy(), _CONTEXT_M / scene.pixel_m)
     boxes = shapely.envelope(around)
     while len(joined := shapely.envelope(shapely.get_parts(shapely.union_all(boxes)))) < len(boxes):
         boxes = joined
-    for box in (Box.around(polygon) & grid.box for polygon in boxes):
-        window = f"{box.left},{box.top},{box.width},{box.height}"
-        part = replace(
-            scene,  # whose stretch is kept, so that a patch looks as it does in a scan
-            source=Source(f"vrt://{scene.source.gdal_path}?srcwin={window}"),
-            grid=Grid(
-                box.width, box.height, grid.transform @ Affine.translation(box.left, box.top), grid.ground
-            ),
-        )
-        yield Patch(part, image, grid.box, box)
+    return [Box.around(polygon) & scene.grid.box for polygon in boxes]
+
+
+def _cropped(grid: Grid, box: Box) -> Grid:
+    return Grid(box.width, box.height, grid.transform @ Affine.translation(box.left, box.top), grid.ground)
+
+
+def ground_of(labels: Labels, layer: str, grid: Grid) -> shapely.Geometry:
+    """A layer's polygons as one, in a grid's pixels. It is empty without that layer."""
+    polygons = on_grid(labels[layer], grid).geometry.to_numpy() if layer in labels else []
+    return shapely.union_all(polygons) or shapely.Polygon()
 
 
 def on_grid(frame: geopandas.GeoDataFrame, grid: Grid) -> geopandas.GeoDataFrame:
@@ -118,9 +137,17 @@ def on_grid(frame: geopandas.GeoDataFrame, grid: Grid) -> geopandas.GeoDataFrame
 
 def read_whole(scene: Scene, pixel_m: float) -> tuple[Grid, np.ndarray]:
     """A scene's grid at this pixel size, and its RGBA pixels."""
+    return _read(scene, scene.grid.box, pixel_m)
+
+
+def _read(scene: Scene, box: Box, pixel_m: float) -> tuple[Grid, np.ndarray]:
     mosaic = Mosaic([scene], pixel_m)
-    pixels = mosaic.read(mosaic.grid.box)
+    scaled = mosaic.grid.box
+    if box != scene.grid.box:
+        crs = mosaic.grid.ground.crs
+        scaled &= Box.around(mosaic.grid.to_pixels(_cropped(scene.grid, box).outline(crs), crs))
+    pixels = mosaic.read(scaled)
     mosaic.datasets.close()
     for failure in pixels.failures.values():
         raise DataError(failure)
-    return mosaic.grid, pixels.rgba
+    return _cropped(mosaic.grid, scaled), pixels.rgba

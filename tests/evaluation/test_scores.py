@@ -8,9 +8,8 @@ import pandas
 import pytest
 import shapely
 
-from aerialscan.evaluation.surfaces import summarise, tally
+from aerialscan.evaluation.surfaces import ANY, summarise, tally
 from aerialscan.geo.matching import match
-from aerialscan.labels.surfaces import ANY
 from aerialscan.results.classes import BACKGROUND, BUILDING, PARKING, STREET
 from tests.support import picture, run
 
