@@ -1,3 +1,14 @@
-from aerialscan.cli import main
+"""The process's entry, which takes charge of Ctrl-C before the command is imported."""
 
-main(prog_name="aerialscan")
+from aerialscan.interrupts import ending_on_interrupt
+
+
+def main() -> None:
+    with ending_on_interrupt():
+        from aerialscan import cli
+
+        cli.main(prog_name="aerialscan")
+
+
+if __name__ == "__main__":
+    main()

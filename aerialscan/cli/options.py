@@ -9,17 +9,9 @@ import click
 _log = logging.getLogger("aerialscan")
 
 
-class _StandardError(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = f"{record.levelname.capitalize()}: " if record.levelno >= logging.WARNING else ""
-        click.echo(prefix + record.getMessage(), err=True)
-
-
 def _set_level(ctx: click.Context, option: click.Parameter, given: bool) -> None:
     if given:
-        ctx.meta["level"] = logging.ERROR if option.name == "quiet" else logging.INFO
-    _log.handlers = [_StandardError()]
-    _log.setLevel(ctx.meta.get("level", logging.WARNING))
+        _log.setLevel(logging.ERROR if option.name == "quiet" else logging.INFO)
 
 
 def is_quiet() -> bool:

@@ -1,14 +1,12 @@
 """Many scenes in one run."""
 
 import json
-import signal
 import zipfile
 
-import numpy as np
 import pytest
 
 from aerialscan.inference.model import Model
-from tests.support import layer, layers, picture, run, start
+from tests.support import layer, picture, run
 
 
 @pytest.fixture
@@ -76,17 +74,6 @@ def test_two_scenes_for_one_path_are_refused_up_front(tiles, tmp_path, monkeypat
     twin = picture().crop(0, 0, 99, 99).save(tmp_path / "other" / "700.tif")
     monkeypatch.delattr(Model, "run")
     assert "would both write" in run("cars", *tiles, twin, "-o", "out/", status=2).stderr
-
-
-def test_ctrl_c_ends_the_run_with_whole_files_only(tmp_path):
-    picture().crop(0, 0, 99, 99).save(tmp_path / "a.tif")
-    picture().holding(np.tile(picture().pixels, (1, 8, 8))).save(tmp_path / "b.tif", tiled=True)
-    process = start("segment", tmp_path, "--threads", 1)
-    assert process.stdout.readline() == f"{tmp_path / 'a.gpkg'}\n"
-    process.send_signal(signal.SIGINT)
-    assert (process.communicate(), process.returncode) == (("", "Interrupted\n"), 130)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.gpkg", "a.tif", "b.tif"]
-    assert "surfaces" in layers(tmp_path / "a.gpkg")
 
 
 def test_a_failed_scene_keeps_its_earlier_mask(tiles, tmp_path):

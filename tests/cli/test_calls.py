@@ -4,9 +4,11 @@ import subprocess
 import sys
 import termios
 
+import click
 import pytest
 
-from tests.support import run, start
+from aerialscan.cli import main
+from tests.support import picture, run, start
 
 WRONG = [
     "--json -o -",
@@ -51,3 +53,25 @@ def test_progress_shows_on_a_terminal(town):
     termios.tcsetwinsize(terminal, (24, 80))
     assert start("cars", town, stderr=terminal).communicate()[0] == f"{town.with_suffix('.gpkg')}\n"
     assert b"%|" in os.read(screen, 4096)
+
+
+SINGLE_VALUED = [
+    (name, option.opts)
+    for name, verb in main.commands.items()
+    for option in verb.params
+    if isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+]
+
+
+@pytest.mark.parametrize(("verb", "spellings"), SINGLE_VALUED, ids=str)
+def test_no_verb_drops_half_of_a_repeated_option(verb, spellings):
+    message = run(verb, spellings[0], "1", "x", f"{spellings[-1]}=2", status=2).stderr
+    assert f"{spellings[-1]} is given 2 times" in message
+
+
+def test_wildcards_that_the_shell_left_are_expanded(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a[1].tif", "a1.tif", "b[1].tif"):
+        picture().crop(500, 400, 600, 500).save(tmp_path / name)
+    assert run("cars", "*[1].ti?", "-q", "-q").stdout.split() == ["a[1].gpkg", "b[1].gpkg"]
+    assert "*.jp2 does not exist" in run("cars", "*.jp2", status=1).stderr
