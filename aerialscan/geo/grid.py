@@ -10,6 +10,11 @@ from affine import Affine
 from aerialscan.geo.ground import Ground, Shapes, reproject
 
 
+def ceil_div(dividend: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return -(-dividend // divisor)
+
+
 @dataclass(frozen=True)
 class Box:
     """Whole pixels, from (left, top) up to but not including (right, bottom)."""
@@ -116,7 +121,7 @@ def cores(grid: Grid, size_px: int, stride_px: int, context_px: int) -> list[Box
     size_px += -size_px % stride_px
 
     def spans(length: int) -> list[tuple[int, int]]:
-        end = -(-length // stride_px) * stride_px
+        end = ceil_div(length, stride_px) * stride_px
         cuts = [0, *range(size_px + context_px, end, size_px), end]
         return list(zip(cuts, cuts[1:], strict=False))
 

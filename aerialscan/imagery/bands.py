@@ -47,7 +47,9 @@ class Bands:
         return self.stretch.apply(values) if self.stretch else values
 
 
-def choose_bands(dataset: DatasetReader, source: Source, wanted: tuple[int, ...] | None) -> Bands:
+def choose_bands(
+    dataset: DatasetReader, source: Source, wanted: tuple[int, ...] | None, stored: object
+) -> Bands:
     indexes = wanted or _picture_bands(dataset, source)
     if max(indexes) > dataset.count:
         raise SceneError(

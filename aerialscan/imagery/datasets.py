@@ -1,48 +1,75 @@
-"""Open GDAL datasets, lent to one thread at a time."""
+"""Opening GDAL datasets, lending them to one thread at a time, and trying a server again."""
 
 import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import rasterio
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 
 from aerialscan.errors import SceneError
-from aerialscan.imagery.sources import Source, redact
+from aerialscan.imagery.secrets import redact, without_secrets_of
+from aerialscan.imagery.settings import gdal_settings, retry_delays_s, users_settings
+from aerialscan.imagery.sources import Source
 
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
-_OPTIONS = {
-    "GDAL_HTTP_MAX_RETRY": 3,
-    "GDAL_HTTP_RETRY_DELAY": 0.5,
-    "GDAL_HTTP_CONNECTTIMEOUT": 30,
-    "GDAL_HTTP_LOW_SPEED_TIME": 60,
-    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
+READING = {
     # Listing a folder of thousands of tiles for each one of them costs more than probing for sidecars.
     "GDAL_DISABLE_READDIR_ON_OPEN": True,
     # Otherwise a truncated JPEG or PNG reads as grey or black.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
 }
+"""The settings with which a scene is read, unless it needs others."""
 _MOST_IDLE = 32
 
-# A missing georeference is refused with a remedy, or supplied by the user.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+gdal_env = gdal_settings
+T = TypeVar("T")
 
 
-def gdal_env() -> rasterio.Env:
-    return rasterio.Env(**_OPTIONS)
+class ReadError(SceneError):
+    """GDAL failed to open or read a raster, which with a server may pass."""
 
 
 def gdal_reason(error: BaseException, source: Source) -> str:
     """GDAL's own words for the first cause, without the address's secrets."""
     while error.__cause__:
         error = error.__cause__
-    _, _, query = source.address.partition("?") if source.is_url else ("", "", "")
-    return redact(str(error).replace(f"?{query}", "")).strip().rstrip(".")
+    words = without_secrets_of(source.address, str(error)) if source.is_url else redact(str(error))
+    return " ".join(words.split()).rstrip(".")
+
+
+def damaged(source: Source, error: BaseException) -> ReadError:
+    reason = gdal_reason(error, source)
+    if source.is_remote:
+        return ReadError(
+            f"{source} cannot be read to its end ({reason}): "
+            "check the connection, that the link has not expired, and that the file is not truncated"
+        )
+    return ReadError(f"{source} is truncated or damaged ({reason}): copy or download it again")
+
+
+def with_retries(read: Callable[[], T], remote: tuple[Source, ...], delays_s: list[float]) -> T:
+    """Read, and after each delay again if that fails and some of the sources are on a server.
+
+    GDAL itself asks again only after an error status. It takes a response that was cut short for the
+    file's content, and caches it.
+    """
+    for delay_s in delays_s if remote else ():
+        with suppress(ReadError):
+            return read()
+        time.sleep(delay_s)
+        # Closing a file that is marked as not cached drops what was cached of it.
+        with gdal_settings({**READING, "CPL_VSIL_CURL_NON_CACHED": "/vsi"}):
+            for source in remote:
+                with suppress(*GDAL_ERRORS):
+                    rasterio.open(source.gdal_path).close()
+    return read()
 
 
 @dataclass
@@ -59,12 +86,16 @@ class Datasets:
         self._idle: list[_Idle] = []
         self._exclusive: set[Source] = set()
         self._changed = threading.Condition()
+        self._users_settings = users_settings()
+        self.retry_delays_s = retry_delays_s()
 
     def __reduce__(self) -> tuple:
         return Datasets, ()
 
     @contextmanager
-    def borrow(self, source: Source, exclusive: bool) -> Iterator[DatasetReader]:
+    def borrow(
+        self, source: Source, settings: Mapping[str, object], exclusive: bool
+    ) -> Iterator[DatasetReader]:
         """With `exclusive`, threads take turns on one dataset, and so share what it has decoded."""
         with self._changed:
             self._changed.wait_for(lambda: source not in self._exclusive)
@@ -76,15 +107,17 @@ class Datasets:
             if idle:
                 self._idle.remove(idle)
         try:
-            with gdal_env():
+            with gdal_settings({**settings, **self._users_settings}):
                 idle = idle or _Idle(source, rasterio.open(source.gdal_path))
                 yield idle.dataset
         except GDAL_ERRORS as error:
+            if idle:
+                idle.dataset.close()  # It may hold a half-read block.
             raise damaged(source, error) from None
         finally:
             with self._changed:
                 self._exclusive.discard(source)
-                if idle:
+                if idle and not idle.dataset.closed:
                     idle.thread = threading.get_ident()
                     self._idle.append(idle)
                 if len(self._idle) > _MOST_IDLE:
@@ -95,13 +128,3 @@ class Datasets:
         with self._changed:
             while self._idle:
                 self._idle.pop().dataset.close()
-
-
-def damaged(source: Source, error: BaseException) -> SceneError:
-    reason = gdal_reason(error, source)
-    if source.is_url:
-        return SceneError(
-            f"{source} cannot be read to its end ({reason}): "
-            "check the connection, that the link has not expired, and that the file is not truncated"
-        )
-    return SceneError(f"{source} is truncated or damaged ({reason}): copy or download it again")

@@ -3,22 +3,69 @@
 import os
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+import rasterio.shutil
+from rasterio._io import DatasetReaderBase
+from rasterio.io import DatasetReader, MemoryFile
+from rasterio.vrt import WarpedVRT
+
 from aerialscan.errors import UsageError
+from aerialscan.imagery.datasets import GDAL_ERRORS, damaged
+from aerialscan.imagery.settings import gdal_settings
 from aerialscan.imagery.sources import Source, is_scene_name
 
+_OPENERS = ("/vsiriopener", "/vsipythonfilelike")
+"""How rasterio names what it reads through Python objects, which only the opening thread can use."""
 
-def gather_sources(arguments: Iterable[str]) -> list[Source]:
-    """Files and URLs, the images in folders and zip files, and for `-` those listed on standard input."""
-    names = (name for argument in arguments for name in (_listed() if argument == "-" else [argument]))
+Scenes = str | os.PathLike | DatasetReaderBase | Iterable[str | os.PathLike | DatasetReaderBase]
+"""One scene or several: paths, URLs and open rasterio datasets."""
+
+
+def gather_sources(scenes: Scenes) -> list[Source]:
+    """Files, URLs, open datasets, the images in folders and zip files, and for `-` those listed on stdin."""
+    several = isinstance(scenes, list | tuple | Set | Iterator) or getattr(scenes, "ndim", None) == 1
     unique: dict[str, Source] = {}
-    for source in (source for name in names for source in _expand(name)):
-        unique.setdefault(source.address if source.is_url else os.path.realpath(source.address), source)
+    for source in (source for given in (scenes if several else [scenes]) for source in _sources(given)):
+        unique.setdefault(source.with_path(os.path.realpath).address, source)
     if not unique:
-        raise UsageError("the list of scenes is empty: check the command that feeds standard input")
+        raise UsageError("the list of scenes is empty: name some, or check the command that lists them")
     return list(unique.values())
+
+
+def _sources(given: object) -> Iterator[Source]:
+    if isinstance(given, DatasetReaderBase):
+        yield _of_dataset(given)
+    elif isinstance(given, str) and given == "-":
+        for name in _listed():
+            yield from _expand(name)
+    elif isinstance(given, str | os.PathLike) and os.fspath(given) and "\0" not in os.fsdecode(given):
+        yield from _expand(os.fsdecode(given))
+    else:
+        what = repr(given) if isinstance(given, str) else f"a value of type {type(given).__name__}"
+        raise UsageError(f"{what} is no scene: give a path, a URL or an open rasterio dataset")
+
+
+def _of_dataset(dataset: DatasetReaderBase) -> Source:
+    """Threads cannot share a dataset, so each opens it again: by its name, or else from a copy in memory."""
+    if dataset.closed:
+        raise UsageError(
+            f"the dataset {Source(dataset.name)} is closed: pass it while it is open, or its path"
+        )
+    named = Source(dataset.name)
+    if isinstance(dataset, DatasetReader) and not dataset.options and not named.address.startswith(_OPENERS):
+        return replace(named, memory=dataset) if named.in_memory else named
+    # It is being written, is warped as it is read, or was opened in a way that its name does not tell.
+    driver, suffix = ("VRT", "vrt") if isinstance(dataset, WarpedVRT) else ("GTiff", "tif")
+    memory = MemoryFile(filename=f"dataset.{suffix}")
+    try:
+        with gdal_settings():
+            rasterio.shutil.copy(dataset, memory.name, driver)
+    except GDAL_ERRORS as error:
+        raise damaged(named, error) from None
+    return Source(memory.name, memory)
 
 
 def _listed() -> list[str]:

@@ -12,7 +12,7 @@ from rasterio import warp
 from rasterio.windows import Window
 
 from aerialscan.errors import SceneError
-from aerialscan.geo.grid import Box, Grid, transformed
+from aerialscan.geo.grid import Box, Grid, ceil_div, transformed
 from aerialscan.imagery.bands import Stretch
 from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.pixels import SceneReader
@@ -60,9 +60,24 @@ class Mosaic:
             self._canvas.ground,
         )
         crs = self.grid.ground.crs
-        self.footprints = self.grid.to_pixels(np.array([s.grid.outline(crs) for s in self.scenes]), crs)
+        self.footprints = self.grid.to_pixels(np.array([s.footprint(crs) for s in self.scenes]), crs)
         """Each scene's outline in the pixels of `grid`."""
         self._on_canvas = shapely.STRtree(transformed(self.footprints, Affine.scale(*self._scale)))
+
+    def bytes_to_keep(self, window_px: int, threads: int) -> int:
+        """How much of the wide blocks must stay decoded, for a scan row by row to decode each once."""
+        window_m = window_px * self.grid.pixel_m[1]
+        rows_in_work = 1.3 + (threads - 1) * min(1, window_px / self.grid.width)
+
+        def needed(scene: Scene) -> float:
+            rows, block = rows_in_work * window_m / scene.grid.pixel_m[1], scene.storage.block_rows or 1
+            width_m = scene.grid.width * scene.grid.pixel_m[0]
+            abreast = min(len(self.scenes), self.grid.width * self.grid.pixel_m[0] / width_m)
+            return (
+                abreast * scene.row_bytes * block * min(rows // block + 2, ceil_div(scene.grid.height, block))
+            )
+
+        return int(max(map(needed, self.scenes)))
 
     def scene_at(self, points: np.ndarray) -> np.ndarray:
         """The index of the first scene under each point of `grid`, or else of the nearest."""
@@ -119,8 +134,9 @@ class Mosaic:
 
     def _piece(self, index: int, box: Box) -> tuple[Box, np.ndarray]:
         """The part of a box of the canvas that one scene covers, and its pixels."""
-        reader, outline = self._readers[index], self._on_canvas.geometries[index]
+        reader, crs = self._readers[index], self._canvas.ground.crs
         grid = reader.scene.grid
+        outline = self._canvas.to_pixels(grid.outline(crs), crs)
         t = ~grid.transform @ self._canvas.transform
         shrink = round(abs(t.a))
         drift_px = np.abs([abs(t.a) - shrink, abs(t.e) - shrink, t.b, t.d]).max() * max(

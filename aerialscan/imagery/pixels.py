@@ -31,7 +31,9 @@ class SceneReader:
         pixels = np.full((*shape, 4), 255, np.uint8)
         rgb = pixels.transpose(2, 0, 1)[:3]
         empty, declared = [], []
-        with self._datasets.borrow(self.scene.source, exclusive=self.scene.row_bytes > 0) as dataset:
+        with self._datasets.borrow(
+            self.scene.source, self.scene.settings, exclusive=self.scene.row_bytes > 0
+        ) as dataset:
             # GDAL would average palette indices, and weigh by an "alpha" that is infrared.
             misled = bands.palette or (ColorInterp.alpha in dataset.colorinterp and not bands.alpha)
             where = {"window": window, "resampling": Resampling.nearest if misled else Resampling.average}

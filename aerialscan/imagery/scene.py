@@ -1,31 +1,36 @@
 """Opening a raster: what it is, where it lies, and whether it can be scanned correctly."""
 
-import logging
+import hashlib
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 import rasterio
-from affine import Affine
-from pyproj.exceptions import ProjError
+import shapely
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
-from rasterio.windows import Window
 
 from aerialscan.errors import SceneError, UsageError
-from aerialscan.geo.grid import Grid
-from aerialscan.geo.ground import Ground
+from aerialscan.geo.grid import Grid, transformed
+from aerialscan.geo.ground import parsed_crs
 from aerialscan.imagery.bands import Bands, choose_bands
-from aerialscan.imagery.datasets import GDAL_ERRORS, damaged, gdal_env, gdal_reason
-from aerialscan.imagery.sources import Source, redact
+from aerialscan.imagery.datasets import GDAL_ERRORS, READING, ReadError, damaged, gdal_reason, with_retries
+from aerialscan.imagery.layers import chosen_layer
+from aerialscan.imagery.padding import is_only_padded
+from aerialscan.imagery.placing import has_coordinates, place, prj_file
+from aerialscan.imagery.settings import gdal_settings, retry_delays_s
+from aerialscan.imagery.sources import Source
+from aerialscan.imagery.storage import Storage, survey
 
-log = logging.getLogger(__name__)
-
-MAX_SIDE_PX = 2_000_000
 MAX_AREA_KM2 = 25_000
-FINEST_PIXEL_M = 0.002
 _PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
+_LISTING_SIDECARS = {"GDAL_DISABLE_READDIR_ON_OPEN": False, "GDAL_READDIR_LIMIT_ON_OPEN": 0}
+"""With these GDAL finds a world file whose name is in another letter case."""
+_ALLOWING_PADDING = {"GDAL_ERROR_ON_LIBJPEG_WARNING": False}
 
 
 @dataclass(frozen=True)
@@ -35,24 +40,58 @@ class ReadOptions:
     crs: str | None = None
     gsd_m: float | None = None
     bands: tuple[int, ...] | None = None
+    layer: str | None = None
+    """The name or number of a page, table or layer. A file of one raster ignores it."""
 
 
 @dataclass(frozen=True)
 class Scene:
     source: Source
+    """Where a layer was chosen, this names it."""
     grid: Grid
     bands: Bands
+    storage: Storage = field(compare=False, repr=False)
+    """With its geometry in map coordinates."""
+    settings: Mapping[str, object] = field(compare=False, repr=False)
+    """Those of GDAL's with which it is read."""
     row_bytes: int
-    """For a file that decodes only in whole rows, the size of one. Zero for a tiled file."""
+    """The size of a decoded row, if the blocks are strips or large. Zero for a file in small tiles."""
 
     @property
     def pixel_m(self) -> float:
         return float(self.grid.pixel_m.max())
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every local file that is read: sidecars, a zip file, and a VRT's sources at any depth."""
+        return self.storage.files
+
+    @property
+    def identity(self) -> str:
+        """Changes when the imagery or its place does, but not when its files are copied, moved or touched."""
+        crs = parsed_crs(self.grid.ground.crs)
+        where = [f"{term:.12g}" for term in self.grid.transform[:6]], crs.name if crs else None
+        content = self.storage.digest, self.grid.width, self.grid.height
+        return hashlib.sha256(repr((content, where)).encode()).hexdigest()[:16]
+
+    @cached_property
+    def stored(self) -> shapely.Geometry:
+        """The pixels that are stored: all, but for the gaps of a sparse file or a VRT."""
+        if self.storage.stored is None:
+            return self.grid.box.polygon
+        stored = shapely.set_precision(transformed(self.storage.stored, ~self.grid.transform), 1)
+        return (stored & self.grid.box.polygon).buffer(0)
+
+    def footprint(self, crs: str | None) -> shapely.Geometry:
+        """The ground that is stored."""
+        if self.storage.stored is None:
+            return self.grid.outline(crs)
+        return self.grid.to_map(self.stored.segmentize(self.grid.box.polygon.length / 64), crs)
+
 
 def checked_crs(crs: str | None) -> str | None:
     try:
-        with gdal_env():
+        with gdal_settings():
             return CRS.from_user_input(crs).to_wkt(version="WKT2_2019") if crs else None
     except (CRSError, ValueError):
         raise UsageError(f"--crs {crs} is not a known CRS: give one such as EPSG:25832") from None
@@ -60,22 +99,61 @@ def checked_crs(crs: str | None) -> str | None:
 
 def open_scene(source: Source, options: ReadOptions | None = None) -> Scene:
     """Describe a raster, or raise a SceneError where it cannot be read correctly."""
-    options = options or ReadOptions()
-    with gdal_env(), _open(source) as dataset:
-        if not dataset.count:
-            raise SceneError(f"{source} holds several rasters or none: export one with gdal_translate")
-        grid = _place(dataset, source, options)
-        _check_size(grid, source)
+    remote = (source,) if source.is_remote else ()
+    describe = partial(_describe, source, options or ReadOptions())
+    try:
+        return with_retries(partial(describe, READING), remote, retry_delays_s())
+    except ReadError:
+        if not _is_padded_jpeg(source):
+            raise
+    return describe({**READING, **_ALLOWING_PADDING})
+
+
+def check_area(scene: Scene) -> None:
+    area_km2 = scene.stored.area * scene.grid.pixel_m.prod() / 1e6
+    if area_km2 > MAX_AREA_KM2:
+        raise SceneError(
+            f"{scene.source} covers {area_km2:,.0f} km², past the limit of {MAX_AREA_KM2:,}: scan it in parts"
+        )
+
+
+def _describe(source: Source, options: ReadOptions, settings: Mapping[str, object]) -> Scene:
+    """Open a raster, and again where it turns out to need a layer chosen, or other settings."""
+    with gdal_settings(settings), _open(source) as dataset:
         try:
-            _check_complete(dataset, source)
-            bands = choose_bands(dataset, source, options.bands)
+            layer = chosen_layer(dataset, source, options.layer)
+            if layer != source:
+                source, options = layer, replace(options, layer=None)
+            elif not (
+                has_coordinates(dataset) or source.is_url or _LISTING_SIDECARS.items() <= settings.items()
+            ):
+                settings = {**settings, **_LISTING_SIDECARS}
+            else:
+                return _scene(dataset, source, options, settings)
         except GDAL_ERRORS as error:
             raise damaged(source, error) from None
-        return Scene(source, grid, bands, _row_bytes(dataset))
+    return _describe(source, options, settings)
+
+
+def _scene(
+    dataset: DatasetReader, source: Source, options: ReadOptions, settings: Mapping[str, object]
+) -> Scene:
+    grid = place(dataset, source, options.crs, options.gsd_m)
+    storage = survey(dataset, source)
+    bands = choose_bands(dataset, source, options.bands, storage.stored)
+    prj = None if source.archive or (dataset.crs and dataset.crs.is_projected) else prj_file(source)
+    storage = replace(
+        storage,
+        files=(*storage.files, prj.absolute()) if prj else storage.files,
+        stored=None if storage.stored is None else transformed(storage.stored, grid.transform),
+        with_overviews=tuple(transformed(area, grid.transform) for area in storage.with_overviews),
+    )
+    row_bytes = dataset.width * (dataset.count + 1) * np.dtype(dataset.dtypes[0]).itemsize
+    return Scene(source, grid, bands, storage, settings, row_bytes if storage.block_rows else 0)
 
 
 def _open(source: Source) -> DatasetReader:
-    if not (source.is_url or source.archive or os.path.exists(source.address)):
+    if source.missing:
         raise SceneError(f"{source} does not exist: check the path")
     try:
         return rasterio.open(source.gdal_path)
@@ -84,93 +162,22 @@ def _open(source: Source) -> DatasetReader:
             f"{source} has a path or metadata that is not UTF-8: "
             "rename it or export it again, and run in a UTF-8 locale"
         ) from None
-    except GDAL_ERRORS as error:
+    except (*GDAL_ERRORS, ValueError) as error:
         if kind := _PROPRIETARY.get(os.path.splitext(source.name)[1].lower()):
             raise SceneError(
                 f"{source} is in the proprietary {kind} format: export it as a GeoTIFF from QGIS, "
                 f"or with a gdal_translate that has the {kind} driver"
             ) from None
-        raise SceneError(
+        raise ReadError(
             f"{source} cannot be opened as a raster ({gdal_reason(error, source)}): "
             "check that it is an image, readable, and not truncated"
         ) from None
 
 
-def _place(dataset: DatasetReader, source: Source, options: ReadOptions) -> Grid:
-    placed = not dataset.transform.is_identity and not dataset.transform.is_degenerate
-    if not placed and (dataset.gcps[0] or dataset.rpcs):
-        raise SceneError(
-            f"{source} has only control points and is not orthorectified: rectify it first, with gdalwarp"
-        )
-    given = CRS.from_user_input(options.crs) if options.crs else None
-    if given and dataset.crs and given != dataset.crs:
-        log.warning("%s states its own CRS, so --crs does not apply to it", source)
-    crs = dataset.crs or given
-    if placed and crs:
-        if options.gsd_m:
-            log.warning("%s is georeferenced, so --gsd does not apply to it", source)
-        return Grid(
-            dataset.width, dataset.height, dataset.transform, Ground.of(crs.to_wkt(version="WKT2_2019"))
-        )
-    if options.gsd_m:
-        return Grid(dataset.width, dataset.height, Affine.scale(1, -1), Ground(None, options.gsd_m))
-    if placed:
-        raise SceneError(f"{source} has coordinates but no CRS: name it with --crs, such as --crs EPSG:25832")
-    raise SceneError(
-        f"{source} has no georeference, so its pixel size is unknown: give it in metres, such as --gsd 0.15"
-    )
-
-
-def _check_size(grid: Grid, source: Source) -> None:
+def _is_padded_jpeg(source: Source) -> bool:
+    if source.is_url or not source.name.lower().endswith((".jpg", ".jpeg")):
+        return False
     try:
-        fits = np.isfinite(grid.pixel_m).all() and grid.pixel_m.min() >= FINEST_PIXEL_M
-    except ProjError:
-        raise SceneError(
-            f"{source} has a CRS that cannot be tied to the earth: assign one with gdal_edit -a_srs"
-        ) from None
-    if not fits:
-        raise SceneError(
-            f"{source} has coordinates that do not fit its CRS: "
-            "assign the right one (--crs for a file without one, else gdal_edit -a_srs)"
-        )
-    if max(grid.width, grid.height) > MAX_SIDE_PX:
-        raise SceneError(
-            f"{source} is {grid.width:,} × {grid.height:,} pixels, past the limit of {MAX_SIDE_PX:,} a side: "
-            "scan it in parts"
-        )
-
-
-def check_area(scene: Scene) -> None:
-    area_km2 = scene.grid.width * scene.grid.height * scene.grid.pixel_m.prod() / 1e6
-    if area_km2 > MAX_AREA_KM2:
-        raise SceneError(
-            f"{scene.source} covers {area_km2:,.0f} km², past the limit of {MAX_AREA_KM2:,}: scan it in parts"
-        )
-
-
-def _check_complete(dataset: DatasetReader, source: Source) -> None:
-    """Raise now what a missing part would raise hours into the scan."""
-    if dataset.driver != "VRT":
-        dataset.read(window=Window(dataset.width - 1, dataset.height - 1, 1, 1))
-        return
-    for path in dataset.files[1:]:
-        if not Source(path).is_url and not os.path.exists(path):
-            raise SceneError(
-                f"{source} refers to {redact(path)}, which is missing: restore it or rebuild the VRT"
-            )
-        if not path.endswith((".xml", ".ovr", ".msk")):
-            try:
-                with rasterio.open(path) as part:
-                    _check_complete(part, source)
-            except GDAL_ERRORS as error:
-                raise SceneError(f"{source} refers to a bad file: {damaged(Source(path), error)}") from None
-
-
-def _row_bytes(dataset: DatasetReader) -> int:
-    layout = dataset
-    if dataset.driver == "VRT" and len(dataset.files) > 1:
-        with rasterio.open(dataset.files[-1]) as layout:
-            striped = layout.block_shapes[0][1] >= layout.width
-    else:
-        striped = layout.block_shapes[0][1] >= layout.width
-    return dataset.width * (dataset.count + 1) * np.dtype(dataset.dtypes[0]).itemsize if striped else 0
+        return is_only_padded(source.read_bytes())
+    except OSError:
+        return False

@@ -11,7 +11,7 @@ from rasterio import Affine
 from rasterio.control import GroundControlPoint
 
 from aerialscan.inference.model import Model
-from tests.support import assert_same_cars, layer, picture, run
+from tests.support import TOWN, assert_same_cars, layer, picture, run
 
 SMALL = picture().crop(0, 0, 600, 600)
 
@@ -35,11 +35,12 @@ def vrt_without_source(path):
     source.unlink()
 
 
-def empty_vrt(side_px):
+def huge_vrt(side_px):
     return lambda path: path.write_text(
         f'<VRTDataset rasterXSize="{side_px}" rasterYSize="{side_px}"><SRS>EPSG:32632</SRS>'
         "<GeoTransform>400000, 0.15, 0, 5400000, 0, -0.15</GeoTransform>"
-        '<VRTRasterBand dataType="Byte"/></VRTDataset>'
+        f'<VRTRasterBand dataType="Byte"><SimpleSource><SourceFilename>{TOWN}</SourceFilename>'
+        "</SimpleSource></VRTRasterBand></VRTDataset>"
     )
 
 
@@ -57,8 +58,8 @@ REFUSED = {
     "a.sid": (lambda path: path.write_bytes(b"msid" + bytes(500)), "MrSID"),
     "coarse.tif": (replace(SMALL, transform=SMALL.transform @ Affine.scale(6)).save, "0.9 m pixels"),
     "a.vrt": (vrt_without_source, "gone.tif"),
-    "wide.vrt": (empty_vrt(3_000_000), "limit of 2,000,000"),
-    "vast.vrt": (empty_vrt(1_500_000), "limit of 25,000"),
+    "wide.vrt": (huge_vrt(3_000_000), "limit of 2,000,000"),
+    "vast.vrt": (huge_vrt(1_500_000), "limit of 25,000"),
     "cut.tif": (truncated("GTiff"), "truncated"),
     "cut-cog.tif": (truncated("COG", compress="jpeg", blocksize=128), "truncated"),
     "cut.jpg": (truncated("JPEG"), "truncated"),
