@@ -16,7 +16,7 @@ from aerialscan.labels.folders import Folder
 from aerialscan.labels.surfaces import labelled_surfaces
 from aerialscan.options import ScanOptions
 from aerialscan.results.classes import FORMAT_1
-from aerialscan.surfaces.polygons import burn
+from aerialscan.surfaces.rasterize import rasterize
 from aerialscan.surfaces.task import SurfaceScan
 
 CLASSES, ANY = FORMAT_1.names, ClassSets(FORMAT_1).unknown
@@ -44,7 +44,7 @@ def evaluate(folders: Sequence[Folder], options: ScanOptions) -> list[dict]:
 
 def as_raster(surfaces: GeoDataFrame, grid: Grid) -> np.ndarray:
     shapes = grid.to_pixels(surfaces.geometry.to_numpy(), grid.ground.crs)
-    return burn(
+    return rasterize(
         shapely.STRtree(shapes), np.array([CLASSES.index(c) for c in surfaces["class"]], np.uint8), grid.box
     )
 

@@ -11,9 +11,11 @@ from PIL import Image
 
 from aerialscan.errors import DataError
 from aerialscan.imagery.datasets import GDAL_ERRORS
+from aerialscan.imagery.settings import gdal_settings
 from aerialscan.labels.class_sets import PAVED, ClassSets, Vocabulary
 from aerialscan.labels.folders import Patch
 from aerialscan.results.classes import BACKGROUND, FORMAT_1, STANDARD, Role
+from aerialscan.surfaces.rasters import CLASSES_TAG
 
 NO_CROSSING, CROSSING, UNKNOWN = 0, 1, 255
 _PAVED_VALUE, _OTHER_VALUE = 253, 254
@@ -71,7 +73,7 @@ def _legend(path: Path, sets: ClassSets) -> _Legend:
         listed = [int(text) for text in tags.get("LABELLED_CLASSES", "").split(",") if text]
     known = [*STANDARD.names, *(name for name in sets.classes.names if name not in STANDARD.names)]
     # A mask that a scan wrote names its model's classes.
-    names = dict(enumerate(tags["CLASSES"].split(",") if "CLASSES" in tags else known))
+    names = dict(enumerate(tags[CLASSES_TAG].split(",") if CLASSES_TAG in tags else known))
     names[_PAVED_VALUE] = PAVED
     occurring = [value for value in occurring if value < _OTHER_VALUE and (value in names or value != nodata)]
     for value in (*occurring, *listed):
@@ -95,7 +97,7 @@ def _values(path: Path, patch: Patch) -> np.ndarray:
 @contextmanager
 def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
     try:
-        with rasterio.open(path) as dataset:
+        with gdal_settings(), rasterio.open(path) as dataset:
             if dataset.dtypes[0] != "uint8":
                 raise DataError(f"{path} is not an 8-bit mask: export it with the data type Byte")
             yield dataset

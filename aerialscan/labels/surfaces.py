@@ -12,6 +12,7 @@ from rasterio import features
 
 from aerialscan.errors import DataError
 from aerialscan.geo.grid import Grid
+from aerialscan.imagery.settings import gdal_settings
 from aerialscan.labels.class_sets import NO_CLASS, PAVED, ClassSets, Vocabulary
 from aerialscan.labels.files import LAYER_OF_CLASS, Labels, files_by_stem, read_labels
 from aerialscan.labels.folders import Folder, Patch, on_grid
@@ -166,7 +167,8 @@ def _drawn_crossings(labels: Labels, grid: Grid) -> np.ndarray:
 def _painted(plane: np.ndarray, shapes: Iterable[shapely.Geometry], value: int) -> np.ndarray:
     """The same array, with `value` inside the shapes."""
     if shapes := [shape for shape in shapes if shape]:
-        features.rasterize(shapes, out=plane, default_value=value)
+        with gdal_settings():
+            features.rasterize(shapes, out=plane, default_value=value)
     return plane
 
 

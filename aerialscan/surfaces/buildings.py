@@ -1,11 +1,23 @@
-"""Straight walls and square corners for roof outlines, where the roof has them."""
+r"""Straight walls and square corners for roof outlines, where the roof has them.
+
+This is outline regularisation. Douglas-Peucker cuts a traced ring into edges, the edges vote on the
+building's main direction, those near it or square to it are snapped, and neighbouring walls are intersected:
+
+    traced         edges          walls          corners
+     .-~~-.         ____           ____          ______
+    (      |       /    \         |    |        |      |
+     `-~--'        \____/          ____         |______|
+"""
 
 import cmath
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import shapely
+
+from aerialscan.surfaces.lines import enclosed
 
 _TOLERANCE_M = 0.5
 _ROUNDED_CORNER_M = 3.0
@@ -14,6 +26,17 @@ _SMALLEST_STEP_M = 0.8
 _SNAP = math.radians(14)
 _MOST_SHIFT_M = 1.0
 _FARTHEST_CORNER_M = 2.5
+_MOST_AREA_CHANGE = 0.2
+
+
+class _Edge(NamedTuple):
+    """A nearly straight stretch of a traced ring. Points are complex numbers, in metres."""
+
+    start: complex
+    end: complex
+    middle: complex
+    """The centroid of the traced line."""
+    heading: complex
 
 
 @dataclass
@@ -30,29 +53,7 @@ def squared(rings: np.ndarray, unit_m: float) -> np.ndarray:
     """Closed lines, each with straight walls, or merely simplified where no such outline fits it."""
     if not len(rings):
         return rings
-    xy, ring = shapely.get_coordinates(rings, return_index=True)
-    points = (xy[:, 0] + 1j * xy[:, 1]) * unit_m
-    # The height carries each point's number through the simplification.
-    numbered = shapely.linestrings(points.real, points.imag, np.arange(len(points)), indices=ring)
-    plain = shapely.simplify(numbered, _TOLERANCE_M, preserve_topology=False)
-    kept, owner = shapely.get_coordinates(plain, include_z=True, return_index=True)
-    kept = kept[:, 2].astype(int)
-    step = np.abs(np.diff(points))
-    moment = np.concatenate([[0], np.cumsum(step * (points[1:] + points[:-1]) / 2)])
-    along = np.concatenate([[0], np.cumsum(step)])
-
-    inner = owner[1:] == owner[:-1]
-    first, last = kept[:-1][inner], kept[1:][inner]
-    middle = (moment[last] - moment[first]) / (along[last] - along[first])
-    # The middle of an edge gives its direction better than its ends, which lie in the rounded corners.
-    trim = (last - first) // 5
-    heading = points[last - trim] - points[first + trim]
-    edges = list(
-        zip(*(part.tolist() for part in (points[first], points[last], middle, heading)), strict=True)
-    )
-    cuts = np.searchsorted(owner[1:][inner], np.arange(len(rings) + 1)).tolist()
-    outlines = [_outline(edges[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]
-
+    outlines = [_outline(edges) for edges in _edges(rings, unit_m)]
     result = shapely.simplify(rings, 0.6 * _TOLERANCE_M / unit_m, preserve_topology=False)
     fitted = np.flatnonzero([len(outline) >= 3 for outline in outlines])
     if len(fitted):
@@ -60,21 +61,40 @@ def squared(rings: np.ndarray, unit_m: float) -> np.ndarray:
         index = np.repeat(np.arange(len(fitted)), [len(outlines[i]) + 1 for i in fitted])
         lines = shapely.linestrings(corners.real, corners.imag, indices=index)
         ratio = shapely.area(enclosed(lines)) / shapely.area(enclosed(rings[fitted]))
-        good = shapely.is_simple(lines) & (np.abs(ratio - 1) < 0.2)
+        good = shapely.is_simple(lines) & (np.abs(ratio - 1) < _MOST_AREA_CHANGE)
         result[fitted[good]] = lines[good]
     return result
 
 
-def enclosed(rings: np.ndarray) -> np.ndarray:
-    """The polygons within closed lines."""
+def _edges(rings: np.ndarray, unit_m: float) -> list[list[_Edge]]:
+    """Each ring's edges, between the points that Douglas-Peucker keeps."""
     xy, ring = shapely.get_coordinates(rings, return_index=True)
-    return shapely.polygons(shapely.linearrings(xy, indices=ring)) if len(rings) else rings
+    points = (xy[:, 0] + 1j * xy[:, 1]) * unit_m
+    # The height carries each point's number through the simplification.
+    numbered = shapely.linestrings(points.real, points.imag, np.arange(len(points)), indices=ring)
+    plain = shapely.simplify(numbered, _TOLERANCE_M, preserve_topology=False)
+    kept_xyz, owner = shapely.get_coordinates(plain, include_z=True, return_index=True)
+    kept, in_one_ring = kept_xyz[:, 2].astype(int), owner[1:] == owner[:-1]
+    first, last = kept[:-1][in_one_ring], kept[1:][in_one_ring]
+
+    step = np.abs(np.diff(points))
+    moment = np.concatenate([[0], np.cumsum(step * (points[1:] + points[:-1]) / 2)])
+    along = np.concatenate([[0], np.cumsum(step)])
+    middle = (moment[last] - moment[first]) / (along[last] - along[first])
+    # The middle of an edge gives its direction better than its ends, which lie in the rounded corners.
+    trim = (last - first) // 5
+    heading = points[last - trim] - points[first + trim]
+
+    edges = list(map(_Edge, points[first].tolist(), points[last].tolist(), middle.tolist(), heading.tolist()))
+    cuts = np.searchsorted(owner[1:][in_one_ring], np.arange(len(rings) + 1)).tolist()
+    return [edges[begin:end] for begin, end in zip(cuts, cuts[1:], strict=False)]
 
 
-def _outline(edges: list[tuple[complex, complex, complex, complex]]) -> list[complex]:
+def _outline(edges: list[_Edge]) -> list[complex]:
+    """The corners of the walls that fit a ring's edges."""
     if len(edges) < 3:
         return []
-    turn = _main_direction([heading for *_, heading in edges])
+    turn = _main_direction([edge.heading for edge in edges])
     walls: list[_Wall] = []
     for start, end, middle, heading in edges:
         heading, length = heading / turn, abs(end - start)

@@ -1,12 +1,35 @@
-"""Borders between classes, placed between cells where their scores cross. They have no staircase."""
+r"""Borders between classes, by marching squares for several classes at once.
+
+GDAL's polygonizer follows the cells' edges, which gives staircases. The usual marching squares (GDAL's
+contours, scikit-image) trace one class at a time, so neighbours would overlap or leave gaps where three
+classes meet. Here each border is traced once, for both of its classes, and lies where their scores cross.
+
+A square has the centres of four cells as its corners. A border cuts each side whose two ends differ:
+
+    two cuts         three classes     a saddle         four classes
+    A-----A          A-----A           A--o--B          A--o--B
+    |     |          |     |           |   \ |          |  |  |
+    o-----o          o--+--o           o     o          o--+--o
+    |     |          |  |  |           | \   |          |  |  |
+    B-----B          B--o--C           B--o--A          D--o--C
+
+It passes through from cut to cut (o), or ends at a junction (+).
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import shapely
+
+from aerialscan.surfaces.lines import Segments, chained, merged
 
 _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-"""(x, y) of the four cells of a square, clockwise. Side k runs from corner k to the next."""
+"""(x, y) of a square's corners, clockwise. Side k runs from corner k to the next."""
+_STEPS_A_SIDE = 256
+"""Cuts lie on multiples of a power of two, which are exact in floating point. The two squares that share a
+side therefore get the very same point."""
+_STEPS_FROM_CORNER = 8
+"""Cuts keep this far from a corner, so that borders never touch there."""
 
 
 @dataclass(frozen=True)
@@ -32,78 +55,85 @@ class Arcs:
             parts.append(Arcs(lines, np.tile(pair, (len(lines), 1))))
         return Arcs.together(parts)
 
+    def rings_around(self, value: int) -> np.ndarray:
+        """The closed lines around one class, and around its holes."""
+        return merged(self.lines[(self.sides == value).any(1)])
 
-def merged(lines: np.ndarray) -> np.ndarray:
-    return shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines))) if len(lines) else lines
+
+class _Corners(NamedTuple):
+    """Each is (square, 4), for the squares that a border touches."""
+
+    x: np.ndarray
+    y: np.ndarray
+    winner: np.ndarray
+
+    def clockwise(self) -> "_Corners":
+        """Each corner's next one, which is the other end of its side."""
+        return _Corners(*(np.roll(values, -1, 1) for values in self))
 
 
-def trace(scores: np.ndarray, labels: np.ndarray, origin: tuple[int, int]) -> Arcs:
-    """Marching squares for several classes, on (class, row, column) scores whose winners are `labels`.
+def trace(scores: np.ndarray, winners: np.ndarray, origin: tuple[int, int]) -> Arcs:
+    """The borders between the `winners` of (class, row, column) scores.
 
     Coordinates count cells from `origin`, with a cell's centre at one half. Blocks that share a row
     or column of cells give the very same points along it.
     """
-    first = labels[:-1, :-1]
-    row, col = np.nonzero((first != labels[:-1, 1:]) | (first != labels[1:, 1:]) | (first != labels[1:, :-1]))
-    x, y = col[:, None] + _CORNERS[:, 0], row[:, None] + _CORNERS[:, 1]
-    here = labels[y, x]
-    x2, y2, there = (np.roll(part, -1, 1) for part in (x, y, here))
-    crossed = here != there
+    here = _mixed_squares(winners)
+    there = here.clockwise()
+    is_cut = here.winner != there.winner
+    cuts = _cut_points(scores, here, there) + complex(*origin)
 
-    def lead(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.abs(scores[here, y, x].astype(np.int16) - scores[there, y, x]) + 0.5
-
-    near, far = lead(x, y), lead(x2, y2)
-    # On a dyadic lattice, both squares that share a side get the same point exactly.
-    share = np.round(near / (near + far) * 256).clip(8, 248) / 256
-    points = (x + (x2 - x) * share + origin[0] + 0.5) + 1j * (y + (y2 - y) * share + origin[1] + 0.5)
-
-    # A border passes from one side to another, or ends where three or four classes meet.
-    count = crossed.sum(1)
-    diagonal = here[:, :2] == here[:, 2:]
-    own = scores[here[:, :2, None], y[:, None], x[:, None]].sum(2, dtype=int)
-    even_joined = np.where(diagonal.all(1), own[:, 0] >= own[:, 1], diagonal[:, 0])
-    partner = np.where(even_joined[:, None], (1, 0, 3, 2), (3, 2, 1, 0))
-    partner = np.where(
-        (count == 2)[:, None], (crossed * np.arange(4)).sum(1)[:, None] - np.arange(4), partner
-    )
-    through = ((count == 2) | ((count == 4) & diagonal.any(1)))[:, None]
-    junction = (points * crossed).sum(1) / np.maximum(count, 1)
-    other = np.where(through, np.take_along_axis(points, partner % 4, 1), junction[:, None])
+    passes_through, partner = _pair_sides(scores, here, is_cut)
+    junction = (cuts * is_cut).sum(1) / is_cut.sum(1)
+    far_ends = np.where(passes_through, np.take_along_axis(cuts, partner, 1), junction[:, None])
 
     # Every segment keeps the smaller class on one hand, so that segments chain head to tail.
-    leaving = here < there
-    used = crossed & (leaving | ~through)
-    start, end = np.where(leaving, points, other)[used], np.where(leaving, other, points)[used]
-    sides = np.column_stack([np.minimum(here, there)[used], np.maximum(here, there)[used]])
-    return _chain(start, end, sides, (through | ~leaving)[used], (through | leaving)[used])
+    enters = here.winner < there.winner
+    # A border that passes through is seen from both of its cuts, and is taken from the one where it enters.
+    used = is_cut & (enters | ~passes_through)
+    segments = Segments(
+        start=np.where(enters, cuts, far_ends)[used],
+        end=np.where(enters, far_ends, cuts)[used],
+        starts_at_junction=(~passes_through & ~enters)[used],
+        ends_at_junction=(~passes_through & enters)[used],
+    )
+    lines, first_segment = chained(segments)
+    sides = np.column_stack([here.winner[used][first_segment], there.winner[used][first_segment]])
+    return Arcs(lines, np.sort(sides, axis=1))
 
 
-def _chain(
-    start: np.ndarray, end: np.ndarray, sides: np.ndarray, goes_on: np.ndarray, follows: np.ndarray
-) -> Arcs:
-    """Link segments into lines by pointer doubling. None links across a junction."""
-    own = np.arange(len(start))
-    if not len(own):
-        return Arcs(np.array([], object), sides)
-    heads = own[follows][np.argsort(start[follows])]
-    found = heads[np.searchsorted(start[heads], end).clip(max=len(heads) - 1)]
-    linked = goes_on & (start[found] == end)
-    before = own.copy()
-    before[found[linked]] = own[linked]
+def _mixed_squares(winners: np.ndarray) -> _Corners:
+    top_left = winners[:-1, :-1]
+    mixed = (top_left != winners[:-1, 1:]) | (top_left != winners[1:, 1:]) | (top_left != winners[1:, :-1])
+    row, col = np.nonzero(mixed)
+    x, y = col[:, None] + _CORNERS[:, 0], row[:, None] + _CORNERS[:, 1]
+    return _Corners(x, y, winners[y, x])
 
-    rounds = len(own).bit_length()
-    back, least = before, own
-    for _ in range(rounds):
-        back, least = back[back], np.minimum(least, least[back])
-    # A ring has no first segment, so it is cut before its lowest-numbered one.
-    before = np.where((before[back] != back) & (least == own), own, before)
-    back, rank = before, (before != own).astype(int)
-    for _ in range(rounds):
-        back, rank = back[back], rank + rank[back]
 
-    order = np.lexsort((rank, back))
-    opens = np.flatnonzero(rank[order] == 0)
-    points = np.insert(end[order], opens, start[order[opens]])
-    line = np.insert(np.cumsum(rank[order] == 0) - 1, opens, np.arange(len(opens)))
-    return Arcs(shapely.linestrings(points.real, points.imag, indices=line), sides[order[opens]])
+def _cut_points(scores: np.ndarray, here: _Corners, there: _Corners) -> np.ndarray:
+    """Where on each side the scores of the winners at its two ends cross, by linear interpolation."""
+
+    def margin(at: _Corners) -> np.ndarray:
+        difference = scores[here.winner, at.y, at.x].astype(np.int16) - scores[there.winner, at.y, at.x]
+        return np.abs(difference) + 0.5  # a tie of 8-bit scores is half a step, on average
+
+    near, far = margin(here), margin(there)
+    steps = np.round(near / (near + far) * _STEPS_A_SIDE)
+    share = steps.clip(_STEPS_FROM_CORNER, _STEPS_A_SIDE - _STEPS_FROM_CORNER) / _STEPS_A_SIDE
+    x, y = here.x + (there.x - here.x) * share, here.y + (there.y - here.y) * share
+    return (x + 0.5) + 1j * (y + 0.5)
+
+
+def _pair_sides(scores: np.ndarray, corners: _Corners, is_cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether borders pass through each square (square, 1), and from which side to which (square, 4)."""
+    cut_count, side = is_cut.sum(1, keepdims=True), np.arange(4)
+    other_cut_side = ((is_cut * side).sum(1, keepdims=True) - side) % 4
+
+    # In a saddle, opposite corners of one class are joined. If both pairs could be, the higher score wins.
+    opposites_alike = corners.winner[:, :2] == corners.winner[:, 2:]
+    totals = scores[corners.winner[:, :2, None], corners.y[:, None], corners.x[:, None]].sum(2, dtype=int)
+    joins_0_and_2 = np.where(opposites_alike.all(1), totals[:, 0] >= totals[:, 1], opposites_alike[:, 0])
+    around_the_others = np.where(joins_0_and_2[:, None], (1, 0, 3, 2), (3, 2, 1, 0))
+    is_saddle = (cut_count == 4) & opposites_alike.any(1, keepdims=True)
+
+    return (cut_count == 2) | is_saddle, np.where(cut_count == 2, other_cut_side, around_the_others)

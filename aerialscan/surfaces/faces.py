@@ -1,149 +1,147 @@
-"""From borders to a coverage: polygons that share their edges exactly, with no specks."""
+"""From borders to a coverage: polygons that share their edges exactly, with no specks.
 
-import heapq
-from collections import Counter, defaultdict
+This is a map overlay. All borders are noded into one planar graph, each of its faces gets a class, and the
+borders between faces of one class are dissolved. No polygon is ever cut out of another, so none can overlap.
+
+    borders                faces                  dissolved
+    -----+--------         -----+--------         -----+--------
+      +--|---+               +--+---+               +--+---+
+    a |  |   | b           a |R | R | b           a |  R   | b
+      +--|---+               +--+---+               +--+---+
+    -----+--------         -----+--------         -----+--------
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from aerialscan.results.classes import BACKGROUND, BUILDING, NO_IMAGERY
-from aerialscan.surfaces.buildings import enclosed
-from aerialscan.surfaces.contours import merged
+from aerialscan.results.classes import BACKGROUND, NO_IMAGERY
+from aerialscan.surfaces.contours import Arcs
+from aerialscan.surfaces.lines import enclosed, merged
+from aerialscan.surfaces.specks import FaceGraph, without_specks
 
-_CHUNK = 2000
-_SLIVER = 1e-3
+_FACES_A_CHUNK = 2000
+"""Taking the faces' coordinates all at once would double the memory."""
+_SLIVER_AREA = 1e-3
 """Rounding can cut faces this small, which go whatever the smallest area is."""
 
 
-def coverage(
-    ground: np.ndarray, rings: dict[int, np.ndarray], min_area: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Polygons and their classes, without background.
+class Coverage(NamedTuple):
+    """Polygons that do not overlap. The background has none."""
 
-    `rings` are closed lines around each class. A later class lies over an earlier one, and NO_IMAGERY is
-    what its rings leave outside. `ground` has the borders of the classes before BUILDING, each once.
+    shapes: np.ndarray
+    classes: np.ndarray
+
+    def where(self, wanted: np.ndarray) -> "Coverage":
+        return Coverage(self.shapes[wanted], self.classes[wanted])
+
+
+def overlay(
+    ground: Arcs, roofs: dict[int, np.ndarray], scanned: shapely.Geometry, min_area: float
+) -> Coverage:
+    """Lay `roofs` over the ground, and cut both to what was scanned.
+
+    `roofs` has the closed lines around each class that stands on the ground. A later class lies on top.
     """
-    lines = np.concatenate([_not_beneath(ground, rings[BUILDING]), rings[BUILDING], rings[NO_IMAGERY]])
-    lines = _noded(shapely.multilinestrings(lines))
+    walls = np.concatenate([np.array([], object), *roofs.values()])
+    outline = shapely.get_rings(shapely.get_parts(scanned))
+    lines = _noded(np.concatenate([_not_beneath(ground.lines, walls), walls, outline]))
     faces = _faces(lines)
-    classes = _classes(shapely.point_on_surface(faces), rings)
-    sides = _sides(lines, faces)
-    # The last entry stands for all that is outside.
-    classes, areas = np.append(classes, NO_IMAGERY), np.append(shapely.area(faces), np.inf)
-    classes = _absorb_specks(classes, areas, sides, shapely.length(lines), max(min_area, _SLIVER))
+    marks = shapely.point_on_surface(faces)
+    # One more face stands for all that is outside.
+    graph = FaceGraph(
+        classes=np.append(_classes_at(marks, ground, roofs, outline), NO_IMAGERY),
+        areas=np.append(shapely.area(faces), np.inf),
+        sides=_faces_beside(lines, faces),
+        lengths=shapely.length(lines),
+    )
+    del faces  # they take as much memory as the polygons to come
+    classes = without_specks(graph, max(min_area, _SLIVER_AREA))
     classes[classes == NO_IMAGERY] = BACKGROUND
-    marks = shapely.point_on_surface(faces[classes[:-1] != BACKGROUND])
-    del faces
-
-    # Simplifying by next to nothing drops the points where a dissolved border had met a straight one.
-    lines = merged(lines[classes[sides[:, 0]] != classes[sides[:, 1]]])
-    polygons = _faces(shapely.simplify(lines, 1e-7, preserve_topology=False))
-    polygon, mark = shapely.STRtree(marks).query(polygons, "contains")
-    shapely.destroy_prepared(polygons)
-    # The largest face speaks for its polygon, as the mark of a sliver may fall on either side.
-    marked = classes != BACKGROUND
-    order = np.argsort(-areas[marked][mark], kind="stable")
-    polygon, first = np.unique(polygon[order], return_index=True)
-    mark = mark[order][first]
-    real = areas[marked][mark] > _SLIVER
-    return polygons[polygon[real]], classes[marked][mark[real]]
+    polygons = _dissolved(lines[classes[graph.sides[:, 0]] != classes[graph.sides[:, 1]]])
+    marked = np.flatnonzero((classes != BACKGROUND) & (graph.areas > _SLIVER_AREA))
+    return _classified(polygons, marks[marked], classes[marked], graph.areas[marked])
 
 
-def _not_beneath(lines: np.ndarray, roofs: np.ndarray) -> np.ndarray:
-    """Without the lines that a roof hides wholly."""
+def _not_beneath(lines: np.ndarray, walls: np.ndarray) -> np.ndarray:
+    """Without the lines that a roof hides wholly, which would only cost time."""
     tree = shapely.STRtree(lines)
-    hidden = tree.query(enclosed(roofs), "contains_properly")[1]
-    crossing = tree.query(roofs, "intersects")[1]
-    # Within a second ring lies a courtyard.
-    beneath = np.bincount(hidden, minlength=len(lines)) % 2 == 1
-    beneath[crossing] = False
+    beneath = _within_odd_count(tree, walls, "contains_properly")
+    beneath[tree.query(walls, "intersects")[1]] = False
     return lines[~beneath]
 
 
-def _noded(lines: shapely.MultiLineString) -> np.ndarray:
+def _within_odd_count(tree: shapely.STRtree, rings: np.ndarray, predicate: str = "contains") -> np.ndarray:
+    """The even-odd rule, for each geometry of a tree: what lies within a second ring is in a hole."""
+    within = tree.query(enclosed(rings[shapely.get_num_points(rings) > 3]), predicate)[1]
+    return np.bincount(within, minlength=len(tree.geometries)) % 2 == 1
+
+
+def _noded(lines: np.ndarray) -> np.ndarray:
+    """The lines, split wherever they cross."""
+    together = shapely.multilinestrings(lines)
     try:
-        return shapely.get_parts(shapely.node(lines))
+        return shapely.get_parts(shapely.node(together))
     except shapely.errors.GEOSException:  # lines that all but coincide, which the slower union snaps together
-        return shapely.get_parts(shapely.union_all(lines))
+        return shapely.get_parts(shapely.union_all(together))
 
 
 def _faces(lines: np.ndarray) -> np.ndarray:
     return shapely.get_parts(shapely.polygonize(lines))
 
 
-def _classes(points: np.ndarray, rings: dict[int, np.ndarray]) -> np.ndarray:
+def _classes_at(
+    points: np.ndarray, ground: Arcs, roofs: dict[int, np.ndarray], outline: np.ndarray
+) -> np.ndarray:
     tree, classes = shapely.STRtree(points), np.full(len(points), BACKGROUND)
-    for value, lines in rings.items():
-        within = tree.query(enclosed(lines[shapely.get_num_points(lines) > 3]), "contains")[1]
-        inside = np.bincount(within, minlength=len(points)) % 2 == 1
-        classes[~inside if value == NO_IMAGERY else inside] = value
+    for value in np.setdiff1d(ground.sides, [BACKGROUND]):
+        classes[_within_odd_count(tree, ground.rings_around(value))] = value
+    for value, rings in roofs.items():
+        classes[_within_odd_count(tree, rings)] = value
+    classes[~_within_odd_count(tree, outline)] = NO_IMAGERY
     return classes
 
 
-def _sides(lines: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """(line, 2): the face on each hand, or len(faces) for none. Faces are found by a line's first segment."""
-    wanted = shapely.get_coordinates(shapely.get_point(lines, 0))
-    wanted = (wanted + shapely.get_coordinates(shapely.get_point(lines, 1))).view(complex)[:, 0]
-    order = np.argsort(wanted)
-    wanted = wanted[order]
-    sides = np.tile([len(faces), -1], (len(lines), 1))
-    for first in range(0, len(faces), _CHUNK):
-        rings, face = shapely.get_rings(faces[first : first + _CHUNK], return_index=True)
+def _faces_beside(lines: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(line, 2): the face on each hand, or len(faces) for the outside.
+
+    A line's first segment is also a segment in the rings of both its faces. The sum of its two ends is a
+    key that finds it there, whichever way the ring runs.
+    """
+    starts, seconds = (shapely.get_coordinates(shapely.get_point(lines, index)) for index in (0, 1))
+    keys = _segment_keys(starts, seconds)
+    by_key = np.argsort(keys)
+    keys = keys[by_key]
+    lower, higher = np.full(len(lines), len(faces)), np.full(len(lines), -1)
+    for first in range(0, len(faces), _FACES_A_CHUNK):
+        rings, face_of_ring = shapely.get_rings(faces[first : first + _FACES_A_CHUNK], return_index=True)
         xy, ring = shapely.get_coordinates(rings, return_index=True)
-        middles = (xy[1:] + xy[:-1]).view(complex)[:, 0]
-        at = np.searchsorted(wanted, middles).clip(max=len(lines) - 1)
-        found = (wanted[at] == middles) & (ring[1:] == ring[:-1])
-        line, owner = order[at[found]], first + face[ring[1:][found]]
-        np.minimum.at(sides[:, 0], line, owner)
-        np.maximum.at(sides[:, 1], line, owner)
-    sides[sides[:, 1] <= sides[:, 0], 1] = len(faces)
-    return sides
+        ring_keys = _segment_keys(xy[:-1], xy[1:])
+        at = np.searchsorted(keys, ring_keys).clip(max=len(lines) - 1)
+        found = (keys[at] == ring_keys) & (ring[:-1] == ring[1:])
+        line, face = by_key[at[found]], first + face_of_ring[ring[1:][found]]
+        np.minimum.at(lower, line, face)
+        np.maximum.at(higher, line, face)
+    return np.column_stack([lower, np.where(higher > lower, higher, len(faces))])
 
 
-def _absorb_specks(
-    classes: np.ndarray, areas: np.ndarray, sides: np.ndarray, lengths: np.ndarray, min_area: float
-) -> np.ndarray:
-    """Smallest first, a region below the limit takes the class that it shares most border with."""
-    region, (a, b) = np.arange(len(classes)), sides[classes[sides[:, 0]] == classes[sides[:, 1]]].T
-    while (region[a] != region[b]).any():
-        np.minimum.at(region, np.maximum(region[a], region[b]), np.minimum(region[a], region[b]))
-        while (region != region[region]).any():
-            region = region[region]
-    area = np.bincount(region, areas, len(region))
-    small = (area < min_area) & (classes != NO_IMAGERY) & (region == np.arange(len(region)))
-    borders: dict[int, list[tuple[int, float]]] = defaultdict(list)
-    for own, other in (region[sides].T, region[sides].T[::-1]):
-        for one, two, length in zip(
-            *(part[small[own]].tolist() for part in (own, other, lengths)), strict=True
-        ):
-            borders[one].append((two, length))
+def _segment_keys(start_xy: np.ndarray, end_xy: np.ndarray) -> np.ndarray:
+    return (start_xy + end_xy).view(complex)[:, 0]
 
-    def root(index: int) -> int:
-        while region[index] != index:
-            index = region[index]
-        return index
 
-    queue = sorted((area[index], index) for index in np.flatnonzero(small).tolist())
-    while queue:
-        size, speck = heapq.heappop(queue)
-        if region[speck] != speck or size != area[speck]:
-            continue
-        shared: Counter = Counter()
-        neighbours = [(root(other), length) for other, length in borders[speck] if root(other) != speck]
-        for other, length in neighbours:
-            shared[classes[other]] += length * (classes[other] != NO_IMAGERY)
-        if not +shared:
-            classes[speck] = BACKGROUND
-            continue
-        winner = shared.most_common(1)[0][0]
-        host, *joined = sorted(
-            {other for other, _ in neighbours if classes[other] == winner}, key=lambda i: -area[i]
-        )
-        for member in (speck, *joined):
-            region[member], area[host] = host, area[host] + area[member]
-            borders[host] += borders.pop(member, [])
-        if area[host] < min_area:
-            heapq.heappush(queue, (area[host], host))
-    while (region != region[region]).any():
-        region = region[region]
-    return classes[region]
+def _dissolved(borders: np.ndarray) -> np.ndarray:
+    # Simplifying by next to nothing drops the points where a dissolved border had met a straight one.
+    return _faces(shapely.simplify(merged(borders), 1e-7, preserve_topology=False))
+
+
+def _classified(polygons: np.ndarray, marks: np.ndarray, classes: np.ndarray, areas: np.ndarray) -> Coverage:
+    """The polygons that hold a face's mark, each with the class of the largest such face.
+
+    The mark of a thin face may fall on the wrong side of a simplified border, so not just any will do.
+    """
+    polygon, face = shapely.STRtree(marks).query(polygons, "contains")
+    shapely.destroy_prepared(polygons)
+    largest_first = np.argsort(-areas[face], kind="stable")
+    kept, first = np.unique(polygon[largest_first], return_index=True)
+    return Coverage(polygons[kept], classes[face[largest_first][first]])

@@ -1,26 +1,36 @@
-"""The `surfaces` layer, as a task of the scan."""
+"""The layers `surfaces` and `crossings`, as a task of the scan."""
 
+import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import shapely
 from affine import Affine
 
-from aerialscan.errors import ModelError
-from aerialscan.geo.grid import Box, Grid, transformed
+from aerialscan.geo.grid import Box, Grid, ceil_div, transformed
 from aerialscan.imagery.mosaic import Mosaic, Pixels
+from aerialscan.inference import metadata
 from aerialscan.inference.model import Model, release_sessions
-from aerialscan.inference.task import Features, Finished, RasterKind, core_px_for
+from aerialscan.inference.task import Features, Finished, core_px_for
 from aerialscan.inference.windows import Window
-from aerialscan.results.classes import CLASSES, MIN_AREA_M2
+from aerialscan.results.classes import MIN_AREA_M2, Role
+from aerialscan.results.contract import CROSSINGS, SURFACES
+from aerialscan.surfaces.crossings import crossings
 from aerialscan.surfaces.polygons import mean_probability, polygons
-from aerialscan.surfaces.rasters import Segmented, _write_mask, _write_probabilities
-from aerialscan.surfaces.scores import ScoreStore, to_scores
+from aerialscan.surfaces.rasters import Segmented
+from aerialscan.surfaces.scores import ScoreStore, class_scores, overlay_scores
 
 _CORE_PX = 1536
 _MANY_CELLS = 1 << 20
 """From here on the polygons need the network's memory, and loading it again is no cost beside them."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A window's core, as (plane, row, column) cells."""
+
+    classes: np.ndarray
+    crossings: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -33,13 +43,6 @@ class SurfaceScan:
     """The side of a core, where it is not to follow from the model."""
     margin_px = 0
 
-    def __post_init__(self) -> None:
-        if (metadata := self.model.metadata).classes.names != CLASSES:
-            raise ModelError(
-                f"the model {metadata.name} has other classes than {', '.join(CLASSES)}, in this order: "
-                "make one with `aerialscan train`"
-            )
-
     @property
     def settings(self) -> dict[str, float]:
         threshold = self.model.metadata.threshold if self.threshold is None else self.threshold
@@ -49,68 +52,85 @@ class SurfaceScan:
     def core_px(self) -> int:
         return self.window_px or core_px_for(self.model.metadata, _CORE_PX)
 
-    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
-        cell_px = self.model.metadata.cell_px
-        return to_scores(output[:, *_in_cells(window.core, cell_px).within(_in_cells(window.box, cell_px))])
+    @property
+    def finds_crossings(self) -> bool:
+        return metadata.CROSSINGS in self.model.metadata.overlays
 
     def no_features(self) -> list[Features]:
-        return [_features(np.array([], object), np.array([], int), np.array([]), np.array([]))]
+        shapes, measures = np.array([], object), {"area_m2": np.array([]), "score": np.array([])}
+        layers = [Features(SURFACES.name, shapes, {"class": np.array([], object), **measures})]
+        if self.finds_crossings:
+            layers.append(Features(CROSSINGS.name, shapes, measures))
+        return layers
 
-    def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Surfaces":
-        return _Surfaces(self, mosaic)
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> Scores:
+        about = self.model.metadata
+        class_count = len(about.classes)
+        logits = output[
+            :, *_in_cells(window.core, about.cell_px).within(_in_cells(window.box, about.cell_px))
+        ]
+        marks = None
+        if self.finds_crossings:
+            marks = overlay_scores(logits[class_count + about.overlays.index(metadata.CROSSINGS)])
+        return Scores(class_scores(logits[:class_count]), marks)
+
+    def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Collector":
+        return _Collector(self, mosaic.grid)
 
 
-class _Surfaces:
-    def __init__(self, task: SurfaceScan, mosaic: Mosaic) -> None:
-        self._task, self._mosaic = task, mosaic
-        self._cell_px = task.model.metadata.cell_px
-        box, grid = _in_cells(mosaic.grid.box, self._cell_px), mosaic.grid
+class _Collector:
+    """Stores a mosaic's scores, and traces them once all are there, since a street may cross all of it."""
+
+    def __init__(self, task: SurfaceScan, grid: Grid) -> None:
+        self._task = task
+        self._classes, self._cell_px = task.model.metadata.classes, task.model.metadata.cell_px
+        box = _in_cells(grid.box, self._cell_px)
         self._cells = replace(
             grid, width=box.width, height=box.height, transform=grid.transform @ Affine.scale(self._cell_px)
         )
-        self._store = ScoreStore(box)
+        self._class_scores, self._crossing_scores = ScoreStore(box, len(self._classes)), ScoreStore(box, 2)
 
-    def add(self, core: Box, decoded: np.ndarray) -> list[Features]:
-        self._store.write(_in_cells(core, self._cell_px), decoded)
+    def add(self, core: Box, decoded: Scores) -> list[Features]:
+        box = _in_cells(core, self._cell_px)
+        self._class_scores.write(box, decoded.classes)
+        if decoded.crossings is not None:
+            self._crossing_scores.write(box, decoded.crossings)
         return []
 
     def finish(self, scanned: shapely.Geometry) -> Finished:
-        task, cells = self._task, self._cells
+        cells, classes, store = self._cells, self._classes, self._class_scores
         scanned = transformed(scanned, Affine.scale(1 / self._cell_px))
+        cell_m, threshold = math.sqrt(abs(np.linalg.det(cells.axes_m))), self._task.settings["threshold"]
         if cells.width * cells.height > _MANY_CELLS:
             release_sessions()
-        shapes, classes = polygons(self._store, scanned, _side_m(cells), task.min_area_m2)
-        score = mean_probability(self._store, shapes, classes)
-        keep = score >= task.settings["threshold"]
-        shapes, classes, score = shapes[keep], classes[keep], score[keep]
-        area_m2 = cells.ground.area_m2(cells.to_map(shapes, cells.ground.crs))
-        return Finished(
-            [_features(transformed(shapes, Affine.scale(self._cell_px)), classes, area_m2, score)],
-            _Rasters(Segmented(self._mosaic.scenes, cells, self._store, shapes, classes, scanned)),
-        )
+
+        found = polygons(store, classes, scanned, cell_m, self._task.min_area_m2)
+        score = mean_probability(store, found.shapes, found.classes)
+        found, score = found.where(score >= threshold), score[score >= threshold]
+        names = np.array(classes.names, object)[found.classes]
+        layers = [self._features(SURFACES.name, found.shapes, score, {"class": names})]
+
+        if self._task.finds_crossings:
+            streets = found.shapes[np.isin(found.classes, classes.values_with(Role.STREET))]
+            shapes, score = crossings(self._crossing_scores, streets, cell_m)
+            layers.append(
+                self._features(CROSSINGS.name, shapes[score >= threshold], score[score >= threshold], {})
+            )
+        return Finished(layers, Segmented(classes, cells, store, found, scanned))
 
     def close(self) -> None:
-        self._store.close()
+        self._class_scores.close()
+        self._crossing_scores.close()
 
-
-@dataclass(frozen=True)
-class _Rasters:
-    result: Segmented
-
-    def write(self, kind: RasterKind, path: Path, grid: Grid) -> None:
-        {"mask": _write_mask, "probabilities": _write_probabilities}[kind](path, grid, self.result)
-
-
-def _side_m(grid: Grid) -> float:
-    return float(np.sqrt(abs(np.linalg.det(grid.axes_m))))
+    def _features(
+        self, layer: str, shapes: np.ndarray, score: np.ndarray, fields: dict[str, np.ndarray]
+    ) -> Features:
+        ground = self._cells.ground
+        area_m2 = ground.area_m2(self._cells.to_map(shapes, ground.crs))
+        measures = {"area_m2": area_m2.round(2), "score": score.round(3)}
+        return Features(layer, transformed(shapes, Affine.scale(self._cell_px)), fields | measures)
 
 
 def _in_cells(box: Box, cell_px: int) -> Box:
-    return Box(box.left // cell_px, box.top // cell_px, -(-box.right // cell_px), -(-box.bottom // cell_px))
-
-
-def _features(shapes: np.ndarray, classes: np.ndarray, area_m2: np.ndarray, score: np.ndarray) -> Features:
-    names = np.array(CLASSES, object)[classes]
-    return Features(
-        "surfaces", shapes, {"class": names, "area_m2": area_m2.round(2), "score": score.round(3)}
-    )
+    right, bottom = ceil_div(box.right, cell_px), ceil_div(box.bottom, cell_px)
+    return Box(box.left // cell_px, box.top // cell_px, right, bottom)

@@ -10,8 +10,10 @@ import shapely
 
 from aerialscan.evaluation.surfaces import ANY, summarise, tally
 from aerialscan.geo.matching import match
-from aerialscan.results.classes import BACKGROUND, BUILDING, PARKING, STREET
+from aerialscan.results.classes import FORMAT_1
 from tests.support import picture, run
+
+BACKGROUND, STREET, _, PARKING, BUILDING = range(len(FORMAT_1))
 
 
 def evaluate(task, folder):

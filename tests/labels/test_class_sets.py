@@ -86,7 +86,7 @@ def test_a_model_without_paving_reads_it_as_background(folder):
 
 
 def test_a_mask_that_a_scan_wrote_is_read_by_its_own_classes(folder):
-    mask(folder, 5, 0, CLASSES=",".join([*FORMAT_1.names, "solar"]))
+    mask(folder, 5, 0, AERIALSCAN_CLASSES=",".join([*FORMAT_1.names, "solar"]))
     assert allowed(folder)[0] == {"solar"}
 
 

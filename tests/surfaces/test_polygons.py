@@ -8,30 +8,35 @@ from rasterio import Affine, features
 from shapely import affinity
 
 from aerialscan.geo.grid import Box
-from aerialscan.results.classes import BUILDING, CLASSES, PARKING, SIDEWALK, STREET
+from aerialscan.results.classes import FORMAT_1, STANDARD, Classes, Role, SurfaceClass
 from aerialscan.surfaces import polygons as module
-from aerialscan.surfaces.scores import ScoreStore, to_scores
+from aerialscan.surfaces.rasterize import rasterize
+from aerialscan.surfaces.scores import ScoreStore, class_scores
 
+OWN = STANDARD.plus(
+    [SurfaceClass("solar", "#000080", 6), SurfaceClass("greenhouse", "#80ff80", 7, (Role.SQUARED,))]
+)
+_, STREET, SIDEWALK, PARKING, BUILDING, _, SOLAR, GREENHOUSE = range(len(OWN))
 SIDE = 100
 WHOLE = Box(0, 0, SIDE, SIDE)
 
 
-def polygons(logits, min_area_m2=10, scanned=WHOLE.polygon):
+def polygons(logits, min_area_m2=10, scanned=WHOLE.polygon, classes=OWN):
     """Cells are one metre."""
-    store = ScoreStore(WHOLE)
-    store.write(WHOLE, to_scores(logits))
-    return module.polygons(store, scanned, 1, min_area_m2)
+    store = ScoreStore(WHOLE, len(classes))
+    store.write(WHOLE, class_scores(logits))
+    return module.polygons(store, classes, scanned, 1, min_area_m2)
 
 
 def soft(*shapes):
     """Logits that fade across each border, as a network's do."""
     fine = features.rasterize(shapes, (8 * SIDE,) * 2, transform=Affine.scale(1 / 8))
-    shares = (Image.fromarray(np.float32(fine == value)) for value in range(len(CLASSES)))
+    shares = (Image.fromarray(np.float32(fine == value)) for value in range(len(OWN)))
     return 6 * np.stack([share.resize((SIDE, SIDE), Image.Resampling.BILINEAR) for share in shares])
 
 
-def noise(seed):
-    coarse = np.random.default_rng(seed).normal(0, 3, (len(CLASSES), 16, 16)).astype(np.float32)
+def noise(seed, count):
+    coarse = np.random.default_rng(seed).normal(0, 3, (count, 16, 16)).astype(np.float32)
     return np.stack([Image.fromarray(band).resize((SIDE, SIDE), Image.Resampling.BICUBIC) for band in coarse])
 
 
@@ -40,9 +45,15 @@ def corner_angles(polygon):
     return np.abs(np.angle(steps / np.roll(steps, 1), deg=True))
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_any_scores_give_a_clean_coverage(seed):
-    shapes, classes = polygons(noise(seed))
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "model_classes",
+    [FORMAT_1, OWN, Classes(OWN.members[:2]), OWN.plus(SurfaceClass(f"c{n}", "#000000") for n in range(22))],
+    ids=len,
+)
+def test_any_scores_give_a_clean_coverage(seed, model_classes):
+    logits = noise(seed, len(model_classes))
+    shapes, classes = polygons(logits, classes=model_classes)
     assert shapely.is_valid(shapes).all()
     assert shapely.coverage_is_valid(shapes)
     assert shapely.area(shapes).min() >= 10
@@ -50,12 +61,41 @@ def test_any_scores_give_a_clean_coverage(seed):
     for value in set(classes):  # neighbours of one class are joined
         own = shapes[classes == value]
         assert len(shapely.get_parts(shapely.union_all(own))) == len(own)
-    assert (
-        np.mean(
-            module.burn(shapely.STRtree(shapes), classes.astype(np.uint8), WHOLE) == noise(seed).argmax(0)
-        )
-        > 0.8
-    )
+    drawn = rasterize(shapely.STRtree(shapes), classes.astype(np.uint8), WHOLE)
+    assert np.mean(drawn == logits.argmax(0)) > 0.8
+
+
+def test_blocks_leave_no_seams(monkeypatch):
+    whole = polygons(noise(0, len(OWN)))
+    monkeypatch.setattr(module, "_BLOCK_CELLS", 16)
+    pieced = polygons(noise(0, len(OWN)))
+    rasters = [
+        rasterize(shapely.STRtree(c.shapes), c.classes.astype(np.uint8), WHOLE) for c in (whole, pieced)
+    ]
+    assert np.mean(rasters[0] == rasters[1]) > 0.98
+
+
+def test_roles_decide_what_is_squared_and_not_values():
+    classes = Classes((OWN.members[0], OWN.members[BUILDING]))
+    roof = shapely.box(32, 32, 68, 50).buffer(1.2)
+    ((found,), _) = polygons(soft((roof, 1))[:2], classes=classes)
+    assert corner_angles(found) == pytest.approx([90] * 4, abs=0.01)
+
+
+def test_two_classes_of_roof_stand_wall_to_wall():
+    house, greenhouse = shapely.box(20, 20, 50, 60), shapely.box(50, 30, 80, 50)
+    shapes, classes = polygons(soft((WHOLE.polygon, PARKING), (house, BUILDING), (greenhouse, GREENHOUSE)))
+    assert sorted(classes) == [PARKING, BUILDING, GREENHOUSE]
+    assert shapely.area(shapes[np.argsort(classes)]) == pytest.approx([8200, 1200, 600], rel=0.03)
+    assert shapely.length(shapes[classes == BUILDING] & shapes[classes == GREENHOUSE]) > 19
+
+
+@pytest.mark.parametrize("panels", [shapely.box(30, 30, 40, 36), shapely.box(20, 30, 30, 36)])
+def test_a_class_on_a_roof_is_kept(panels):
+    shapes, classes = polygons(soft((shapely.box(20, 20, 50, 60), BUILDING), (panels, SOLAR)))
+    assert sorted(classes) == [BUILDING, SOLAR]
+    assert (shapes[classes == SOLAR][0] ^ panels).area < 0.15 * panels.area
+    assert shapely.area(shapes).sum() == pytest.approx(1200, rel=0.02)
 
 
 def test_a_slanted_street_has_no_staircase_and_shares_its_edge():

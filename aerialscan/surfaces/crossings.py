@@ -1,0 +1,66 @@
+"""Marked pedestrian crossings, from the network's overlay. Coordinates count cells of the scores."""
+
+import numpy as np
+import shapely
+
+from aerialscan.surfaces.contours import Arcs
+from aerialscan.surfaces.lines import enclosed
+from aerialscan.surfaces.polygons import mean_probability, trace_above, whole_arcs
+from aerialscan.surfaces.scores import ScoreStore, to_score
+
+_LEAST_PROBABILITY = 0.5
+_WIDEST_GAP_M = 1.2
+"""Between stripes. A traffic island is wider, and parts two crossings."""
+_NARROWEST_M = 1.0
+_SMALLEST_M2 = 4.0
+_RECTANGULAR = 0.8
+"""A shape that fills this much of its bounding rectangle is taken for one with rounded corners."""
+_TOLERANCE_M = 0.3
+
+
+def crossings(store: ScoreStore, streets: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """Polygons that lie within `streets`, and their scores. The store has the overlay as its only plane."""
+    if not len(streets):
+        return np.array([], object), np.array([])
+    rings = np.concatenate([arcs.lines for (arcs,) in whole_arcs(store, _trace)])
+    shapes = _opened(_closed(enclosed(rings), _WIDEST_GAP_M / cell_m), _NARROWEST_M / cell_m)
+    # Rectangles may overlap where their crossings did not.
+    shapes = _on_streets(_united(_tidied(shapes, _TOLERANCE_M / cell_m)), streets)
+    shapes = shapes[shapely.area(shapes) >= _SMALLEST_M2 / cell_m**2]
+    return shapes, mean_probability(store, shapes, np.zeros(len(shapes), int))
+
+
+def _trace(scores: np.ndarray, origin: tuple[int, int]) -> list[Arcs]:
+    return [trace_above(scores[0], np.full_like(scores[0], to_score(_LEAST_PROBABILITY)), origin)]
+
+
+def _united(shapes: np.ndarray) -> np.ndarray:
+    return _polygons_of(shapely.union_all(shapes))
+
+
+def _polygons_of(shapes: np.ndarray | shapely.Geometry) -> np.ndarray:
+    parts = shapely.get_parts(shapes)
+    return parts[shapely.area(parts) > 0]
+
+
+def _closed(shapes: np.ndarray, gap: float) -> np.ndarray:
+    """Morphological closing: dilate, unite and erode, which bridges gaps up to this wide."""
+    dilated = _united(shapely.buffer(shapes, gap / 2, quad_segs=2))
+    return _polygons_of(shapely.buffer(dilated, -gap / 2, quad_segs=2))
+
+
+def _opened(shapes: np.ndarray, width: float) -> np.ndarray:
+    """Morphological opening: erode and dilate, which removes all that is narrower than this."""
+    eroded = _polygons_of(shapely.buffer(shapes, -width / 2, quad_segs=2))
+    return shapely.buffer(eroded, width / 2, quad_segs=2)
+
+
+def _tidied(shapes: np.ndarray, tolerance: float) -> np.ndarray:
+    rectangles = shapely.oriented_envelope(shapes)
+    is_rectangular = shapely.area(shapes) >= _RECTANGULAR * shapely.area(rectangles)
+    return np.where(is_rectangular, rectangles, shapely.simplify(shapes, tolerance))
+
+
+def _on_streets(shapes: np.ndarray, streets: np.ndarray) -> np.ndarray:
+    shape, street = shapely.STRtree(streets).query(shapes, "intersects")
+    return _polygons_of(shapely.intersection(shapes[shape], streets[street]))
