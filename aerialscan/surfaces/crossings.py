@@ -6,9 +6,9 @@ import shapely
 from aerialscan.surfaces.contours import Arcs
 from aerialscan.surfaces.lines import enclosed
 from aerialscan.surfaces.polygons import mean_probability, trace_above, whole_arcs
-from aerialscan.surfaces.scores import ScoreStore, to_score
+from aerialscan.surfaces.scores import ScoreStore
 
-_LEAST_PROBABILITY = 0.5
+_NO, _YES = range(2)
 _WIDEST_GAP_M = 1.2
 """Between stripes. A traffic island is wider, and parts two crossings."""
 _NARROWEST_M = 1.0
@@ -19,7 +19,7 @@ _TOLERANCE_M = 0.3
 
 
 def crossings(store: ScoreStore, streets: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
-    """Polygons that lie within `streets`, and their scores. The store has the overlay as its only plane."""
+    """Polygons that lie within `streets`, and their scores. The store holds `overlay_scores`."""
     if not len(streets):
         return np.array([], object), np.array([])
     rings = np.concatenate([arcs.lines for (arcs,) in whole_arcs(store, _trace)])
@@ -27,11 +27,11 @@ def crossings(store: ScoreStore, streets: np.ndarray, cell_m: float) -> tuple[np
     # Rectangles may overlap where their crossings did not.
     shapes = _on_streets(_united(_tidied(shapes, _TOLERANCE_M / cell_m)), streets)
     shapes = shapes[shapely.area(shapes) >= _SMALLEST_M2 / cell_m**2]
-    return shapes, mean_probability(store, shapes, np.zeros(len(shapes), int))
+    return shapes, mean_probability(store, shapes, np.full(len(shapes), _YES))
 
 
 def _trace(scores: np.ndarray, origin: tuple[int, int]) -> list[Arcs]:
-    return [trace_above(scores[0], np.full_like(scores[0], to_score(_LEAST_PROBABILITY)), origin)]
+    return [trace_above(scores[_YES], scores[_NO], origin)]
 
 
 def _united(shapes: np.ndarray) -> np.ndarray:

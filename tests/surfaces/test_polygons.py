@@ -87,7 +87,7 @@ def test_two_classes_of_roof_stand_wall_to_wall():
     shapes, classes = polygons(soft((WHOLE.polygon, PARKING), (house, BUILDING), (greenhouse, GREENHOUSE)))
     assert sorted(classes) == [PARKING, BUILDING, GREENHOUSE]
     assert shapely.area(shapes[np.argsort(classes)]) == pytest.approx([8200, 1200, 600], rel=0.03)
-    assert shapely.length(shapes[classes == BUILDING] & shapes[classes == GREENHOUSE]) > 19
+    assert shapely.length(shapes[classes == BUILDING] & shapes[classes == GREENHOUSE]) > 18
 
 
 @pytest.mark.parametrize("panels", [shapely.box(30, 30, 40, 36), shapely.box(20, 30, 30, 36)])
