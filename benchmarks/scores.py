@@ -7,13 +7,11 @@ import sys
 
 import numpy as np
 import pandas
-import shapely
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from aerialscan import find_cars
-from aerialscan.evaluation.cars import MATCH_M, REFERENCE_PIXEL_M
-from aerialscan.geo.matching import match
+from aerialscan.evaluation.cars import REFERENCE_PIXEL_M, compare
 from aerialscan.inference.model import Model
 from aerialscan.labels.cars import labelled_cars
 from aerialscan.labels.folders import Folder
@@ -26,11 +24,10 @@ _BINS = (_LOWEST, 0.3, 0.5, 0.7, 0.9, 1.01)
 def detections(folder: Folder, model: str) -> pandas.DataFrame:
     rows = []
     for labels in labelled_cars(folder, REFERENCE_PIXEL_M):
-        cars, grid = find_cars(labels.patch.scene.source.address, model=model, threshold=_LOWEST), labels.grid
-        xy = shapely.get_coordinates(grid.to_pixels(cars.geometry.to_numpy(), grid.ground.crs))
-        right = np.isin(np.arange(len(xy)), match(xy, labels.xy, MATCH_M / REFERENCE_PIXEL_M)[0])
-        counted = right | ~shapely.intersects_xy(labels.ignore, *xy.T)
-        rows += zip(cars["score"][counted], right[counted], strict=True)
+        cars = find_cars(labels.patch.image, model=model, threshold=_LOWEST)
+        compared, scores = compare(cars, labels), cars["score"].to_numpy()
+        rows += [(score, True) for score in scores[compared.found]]
+        rows += [(score, False) for score in scores[compared.false]]
     return pandas.DataFrame(rows, columns=["score", "right"]).assign(data=folder.name, weight=1 / len(rows))
 
 

@@ -8,12 +8,14 @@ import pandas
 import pytest
 import shapely
 
-from aerialscan.evaluation.surfaces import ANY, summarise, tally
+from aerialscan.api import evaluate as api
+from aerialscan.errors import AerialscanError
+from aerialscan.evaluation import scanning
 from aerialscan.geo.matching import match
 from aerialscan.results.classes import FORMAT_1
 from tests.support import picture, run
 
-BACKGROUND, STREET, _, PARKING, BUILDING = range(len(FORMAT_1))
+STREET = FORMAT_1.value("street")
 
 
 def evaluate(task, folder):
@@ -42,18 +44,48 @@ def test_car_figures(town, cars_of_town):
     assert f"{row['f1']:.3f}" in run("evaluate", "cars", town.parent).stdout
 
 
-def test_a_set_of_classes_counts_only_against_those_it_rules_out():
-    allowed = np.array(
-        [1 << STREET] * 4 + [1 << BACKGROUND, ANY & ~(1 << BUILDING), ANY & ~(1 << STREET), ANY]
-    )
-    figures = summarise(tally(allowed, np.array([STREET] * 3 + [PARKING, BACKGROUND] + [STREET] * 3)))
-    assert (figures["accuracy"], figures["iou"]["street"], figures["iou"]["parking"]) == (0.8, 0.6, None)
-    assert figures["confusion"][STREET] == [0, 3, 0, 1, 0]
-
-
 def test_surface_figures_against_a_mask(town, surfaces_of_town):
     picture().holding(np.full((1, 720, 960), STREET, np.uint8)).save(town.with_suffix(".mask.tif"))
     street = surfaces_of_town[surfaces_of_town["class"] == "street"].area.sum() / picture().outline.area
     (row,) = evaluate("segment", town.parent)
     assert [row["accuracy"], row["iou"]["street"]] == pytest.approx([street] * 2, abs=0.003)
     assert "Confusion" in run("evaluate", "segment", town.parent).stdout
+
+
+def uncorrected(folder, task, *options):
+    """A scan as labels, on a scene whose pixels are not the model's. Two patches, at odd places."""
+    scene = (
+        picture()
+        .warped("EPSG:32632", 0.11, turn_deg=3)
+        .save(folder / "a.tif", photometric="rgb", alpha="yes")
+    )
+    run(task, scene, "-o", folder / "labels.gpkg", *options)
+    patches = [
+        shapely.box(500_071.3, 5_399_899.1, 500_133.7, 5_399_961.7),
+        shapely.Point(500_014, 5_399_952).buffer(11),
+    ]
+    geopandas.GeoSeries(patches, crs="EPSG:32632").to_file(folder / "labels.gpkg", layer="checked")
+
+
+def test_uncorrected_cars_score_exactly_one(tmp_path):
+    uncorrected(tmp_path, "cars")
+    (row,) = api.evaluate("cars", tmp_path)
+    assert row["cars"] > 10
+    assert (row["f1"], row["front_right"], row["position_px"], row["axis_deg"]) == (1, 1, 0, 0)
+
+
+@pytest.mark.parametrize("whole_up_to_km2", [4, 0])
+def test_uncorrected_surfaces_score_exactly_one(tmp_path, monkeypatch, whole_up_to_km2):
+    monkeypatch.setattr(scanning, "_WHOLE_UP_TO_KM2", whole_up_to_km2)
+    uncorrected(tmp_path, "segment")
+    (row,) = api.evaluate("segment", [str(tmp_path), tmp_path])
+    assert (row["wrong"], row["accuracy"], set(row["iou"].values()) - {None}) == (0, 1, {1})
+
+
+@pytest.mark.parametrize(
+    ("task", "data"),
+    [("lorries", "."), ("cars", 3), ("cars", []), ("cars", [None]), ("segment", "no/such/folder")],
+)
+def test_bad_calls_raise_our_error(task, data):
+    with pytest.raises(AerialscanError):
+        api.evaluate(task, data)

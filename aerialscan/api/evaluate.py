@@ -1,0 +1,57 @@
+"""Scoring a model against labelled images."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from aerialscan.batch.scanner import read_options
+from aerialscan.errors import DataError, UsageError
+from aerialscan.evaluation import cars, surfaces
+from aerialscan.labels.folders import Folder
+from aerialscan.options import ScanOptions
+
+
+def evaluate(
+    task: Literal["cars", "segment"],
+    data: str | os.PathLike | Iterable[str | os.PathLike],
+    *,
+    model: str | Path = "default",
+    threshold: float | None = None,
+    crs: str | None = None,
+    gsd: float | None = None,
+    bands: Sequence[int] | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+) -> list[cars.CarRow] | list[surfaces.SurfaceRow]:
+    """Scan labelled images, and score the result against their labels.
+
+    `data` is a folder of images with their labels, or several. The keywords are those of a scan.
+    Gives the rows that `aerialscan evaluate --json` prints, as dictionaries.
+    """
+    if task not in ("cars", "segment"):
+        raise UsageError(f"the task is 'cars' or 'segment', not {task!r}")
+    options = ScanOptions(
+        model=model,
+        threshold=threshold,
+        crs=crs,
+        gsd=gsd,
+        bands=bands,
+        allow_coarse=True,
+        threads=threads,
+        device=device,
+    )
+    folders = [Folder(path, read_options(options)) for path in _folder_paths(data)]
+    return cars.evaluate(folders, options) if task == "cars" else surfaces.evaluate(folders, options)
+
+
+def _folder_paths(data: object) -> list[Path]:
+    """A folder that is named twice counts once."""
+    names = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise UsageError("data is the path of a folder with images and their labels, or a list of such paths")
+    paths = {Path(name).resolve(): Path(name) for name in names}
+    for path in paths.values():
+        if not path.is_dir():
+            raise DataError(f"{path} is no folder: name a folder with images and their labels")
+    return list(paths.values())
