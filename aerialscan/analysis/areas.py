@@ -4,14 +4,15 @@ from functools import cached_property
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+
+from aerialscan.geo.components import connected_components
 
 _PIECE_POINTS = 200
 _HAIRLINE_M = 0.001
 _OFF_CENTRE = 0.4871
 """A cut through the very middle of a drawn shape would often run through its corners."""
 _NUDGE_M = (1.3e-4, 0.7e-4)
+"""Moves a point off a border that two places share, into one of them."""
 WHOLLY = 0.95
 """The share of a place that must have been scanned for its count to stand."""
 
@@ -40,12 +41,6 @@ def repaired(shapes: np.ndarray) -> np.ndarray:
     return shapes
 
 
-def groups(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """A number for each of `count` things, shared by those that the pairs connect."""
-    links = coo_array((np.ones(len(one), bool), (one, other)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
-
-
 def dissolved(shapes: np.ndarray) -> np.ndarray:
     """Polygons that neither touch nor overlap. Only those that do pay for a union."""
     parts = polygon_parts(shapes)
@@ -59,7 +54,7 @@ def dissolved(shapes: np.ndarray) -> np.ndarray:
     shapely.prepare(parts[large])
     near = shapely.dwithin(parts[large], parts[small], _HAIRLINE_M)
     shapely.destroy_prepared(parts)
-    group = groups(len(parts), large[near], small[near])
+    group = connected_components(len(parts), large[near], small[near])
     alone = np.bincount(group)[group] == 1
     order = np.flatnonzero(~alone)[np.argsort(group[~alone], kind="stable")]
     sets = np.split(parts[order], np.flatnonzero(np.diff(group[order])) + 1)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import shapely
 
-from aerialscan.analysis.areas import Places, dissolved, groups
+from aerialscan.analysis.areas import Places, dissolved
 from aerialscan.analysis.streets.stretches import Streets
+from aerialscan.geo.components import connected_components
 from aerialscan.results.classes import STREET
 from benchmarks.analysis_accuracy import outlines
 
@@ -24,6 +25,6 @@ def test_surveyed_streets_of_cambridge_give_a_network_that_accounts_for_their_ar
     nodes, ends = np.unique(
         [complex(*line.coords[i]) for line in streets.lines for i in (0, -1)], return_inverse=True
     )
-    assert groups(len(nodes), ends[::2], ends[1::2]).max() == 0
+    assert connected_components(len(nodes), ends[::2], ends[1::2]).max() == 0
     paved_m2 = (shapely.length(streets.lines) * streets.widths["width_m"]).sum()
     assert paved_m2 == pytest.approx(largest[0].area, rel=0.1)

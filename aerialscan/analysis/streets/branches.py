@@ -1,6 +1,22 @@
-"""From the medial axis, which has a twig for every corner of the kerb, to the paths that are streets."""
+r"""From the medial axis, which has a spur for every corner of the kerb, to the paths that are streets.
+
+This is skeleton pruning as morphology does it (thin the ends, then dilate those that remain), with
+lengths in metres in place of a count of passes:
+
+    the axis               1. peeled          2. regrown            3. traced
+
+           |                                         |                     c
+    \      |      /             |                    |       /             c       b
+     o--o--o--o--o           o--o--o           o--o--o--o--o         aaaaaa+bbbbbbb
+    /         |   \                           /                     a
+
+1. Peel: remove leaves, again and again, until each end has lost a spur's length. Spurs vanish.
+2. Regrow: each end that survived gets back the longest twig that was peeled from it.
+3. Trace: walk from each junction or end to the next.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,58 +26,96 @@ _SPUR_M = 8.0
 """A branch must reach this far beyond the street that it leaves, or half that street's width if more."""
 _SLIVER_RADIUS_M = 1.0
 """A dead end that no car would fit in adds nothing to its branch's reach."""
+_NO_NODE = -1
+
+
+class _Graph:
+    """Each node's degree and the sum of its neighbours' numbers, which is all that pruning needs.
+
+    As in an XOR linked list, the sum names a leaf's only neighbour, and the other neighbour of a node
+    of degree two when one is known. Unlike lists of neighbours, it can be updated for all leaves at once.
+    """
+
+    def __init__(self, node_count: int, links: np.ndarray) -> None:
+        self.link_from, self.link_to = links.ravel(), links[:, ::-1].ravel()
+        self.degree = np.bincount(self.link_from, minlength=node_count)
+        self.neighbour_sum = np.bincount(self.link_from, self.link_to, node_count).astype(int)
+
+    def detach(self, leaves: np.ndarray) -> None:
+        parents = self.neighbour_sum[leaves]
+        np.subtract.at(self.degree, parents, 1)
+        np.subtract.at(self.neighbour_sum, parents, leaves)
+
+
+class _Peeled(NamedTuple):
+    kept: np.ndarray
+    """For each node, whether it is left."""
+    ends: np.ndarray
+    """The nodes at which peeling stopped."""
+    longest_twig: np.ndarray
+    """For each node, the peeled neighbour that led farthest, or _NO_NODE."""
 
 
 def street_paths(axis: Axis) -> list[np.ndarray]:
     """The nodes of each path between junctions and ends. A path round a ring starts where it ends."""
-    kept = _without_spurs(axis)
-    return list(_paths(axis.links[kept[axis.links].all(1)], len(kept)))
+    kept = _regrow(axis, _peel(axis))
+    links = axis.links[kept[axis.links].all(1)]
+    return list(_trace(_Graph(len(kept), links)))
 
 
-def _without_spurs(axis: Axis) -> np.ndarray:
-    """Burn all tips back by a spur's length, then let those that are left grow out again."""
-    count = len(axis.xy)
-    ends, others = axis.links.ravel(), axis.links[:, ::-1].ravel()
-    degree = np.bincount(ends, minlength=count)
-    # For a tip, the sum of its neighbours' numbers is the number of its only neighbour.
-    neighbours = np.bincount(ends, others, count).astype(int)
-    reach_m, longest_twig, kept = axis.radius_m.copy(), np.full(count, -1), degree > 0
-    tips = np.flatnonzero(degree == 1)
-    while len(tips):
-        radius_m = axis.radius_m[tips]
-        reach_m[tips] = np.where(radius_m < _SLIVER_RADIUS_M, radius_m, reach_m[tips])
-        tips = tips[reach_m[tips] - radius_m < np.maximum(_SPUR_M, radius_m)]
-        stems = neighbours[tips]
-        through_m = reach_m[tips] + np.linalg.norm(axis.xy[tips] - axis.xy[stems], axis=1)
-        np.maximum.at(reach_m, stems, through_m)
-        longest = through_m == reach_m[stems]
-        longest_twig[stems[longest]] = tips[longest]
-        kept[tips] = False
-        np.subtract.at(degree, stems, 1)
-        np.subtract.at(neighbours, stems, tips)
-        tips = np.unique(stems[kept[stems] & (degree[stems] == 1)])
-    tips = np.flatnonzero(kept & (degree == 1))
-    while len(tips):
-        tips = longest_twig[tips]
-        tips = tips[(tips >= 0) & ~kept[tips] & (axis.radius_m[tips] >= _SLIVER_RADIUS_M)]
-        kept[tips] = True
+def _peel(axis: Axis) -> _Peeled:
+    """A node's reach is the way from it to the farthest kerb, through the nodes peeled from it so far."""
+    graph = _Graph(len(axis.xy), axis.links)
+    kept = graph.degree > 0
+    reach_m = axis.radius_m.copy()
+    longest_twig = np.full(len(kept), _NO_NODE)
+    leaves = np.flatnonzero(graph.degree == 1)
+    while len(leaves):
+        radius_m = axis.radius_m[leaves]
+        reach_m[leaves] = np.where(radius_m < _SLIVER_RADIUS_M, radius_m, reach_m[leaves])
+        beyond_own_circle_m = reach_m[leaves] - radius_m
+        leaves = leaves[beyond_own_circle_m < np.maximum(_SPUR_M, radius_m)]
+
+        parents = graph.neighbour_sum[leaves]
+        through_leaf_m = reach_m[leaves] + np.linalg.norm(axis.xy[leaves] - axis.xy[parents], axis=1)
+        np.maximum.at(reach_m, parents, through_leaf_m)
+        is_longest = through_leaf_m == reach_m[parents]
+        longest_twig[parents[is_longest]] = leaves[is_longest]
+
+        kept[leaves] = False
+        graph.detach(leaves)
+        leaves = np.unique(parents[kept[parents] & (graph.degree[parents] == 1)])
+    return _Peeled(kept, np.flatnonzero(kept & (graph.degree == 1)), longest_twig)
+
+
+def _regrow(axis: Axis, peeled: _Peeled) -> np.ndarray:
+    """Whether each node is kept, once the ends have grown back as far as a car would fit."""
+    kept, ends = peeled.kept.copy(), peeled.ends
+    while len(ends):
+        twigs = peeled.longest_twig[ends]
+        twigs = twigs[twigs != _NO_NODE]
+        ends = twigs[~kept[twigs] & (axis.radius_m[twigs] >= _SLIVER_RADIUS_M)]
+        kept[ends] = True
     return kept
 
 
-def _paths(links: np.ndarray, count: int) -> Iterator[np.ndarray]:
-    ends, others = links.ravel(), links[:, ::-1].ravel()
-    degree = np.bincount(ends, minlength=count)
-    neighbours, on_path = np.bincount(ends, others, count).astype(int).tolist(), (degree == 2).tolist()
-    walked = [False] * count
-    # Paths from junctions and ends first. What is left after them are rings.
-    order = np.argsort(degree[ends] == 2, kind="stable")
-    for start, node in zip(ends[order].tolist(), others[order].tolist(), strict=True):
-        if walked[start] or walked[node] or (not on_path[node] and (on_path[start] or node < start)):
+def _trace(graph: _Graph) -> Iterator[np.ndarray]:
+    """Each path once. Its inner nodes are those of degree two."""
+    is_inner = (graph.degree == 2).tolist()
+    neighbour_sum = graph.neighbour_sum.tolist()
+    walked = [False] * len(is_inner)
+    # Links from junctions and ends come first, so that the inner nodes left after them lie on rings.
+    order = np.argsort(graph.degree[graph.link_from] == 2, kind="stable")
+    for start, node in zip(graph.link_from[order].tolist(), graph.link_to[order].tolist(), strict=True):
+        if walked[start] or walked[node]:
+            continue
+        # A path of one link has no inner node to mark as walked, so it is taken from its lower number.
+        if not is_inner[node] and (is_inner[start] or node < start):
             continue
         path = [start, node]
-        while on_path[node] and node != start:
+        while is_inner[node] and node != start:
             walked[node] = True
-            node = neighbours[node] - path[-2]
+            node = neighbour_sum[node] - path[-2]
             path.append(node)
-        walked[start] = on_path[start]
+        walked[start] = is_inner[start]
         yield np.array(path)

@@ -2,6 +2,11 @@
 
 These are the circumcentres of a Delaunay triangulation of points along the kerbs. A triangle depends
 only on the points within its circle, so tiles with a margin give the very triangles of the whole.
+
+Why our own: GEOS has no medial axis, and its Voronoi diagram comes as geometries, each of which would
+have to be tested against a polygon that may span a city. Thinning a raster needs the pixels, which an
+edited result no longer has, and gives lines in steps of 45°. Arrays of triangles take time in proportion
+to the length of kerb, and give the radius at every node, from which pruning and junctions are worked out.
 """
 
 from collections.abc import Iterator
@@ -28,6 +33,7 @@ class Axis:
     between_kerbs: np.ndarray
     """False where the axis heads into a corner."""
     links: np.ndarray
+    """Pairs of nodes."""
 
 
 def medial_axis(polygons: np.ndarray) -> Axis:

@@ -1,4 +1,4 @@
-"""Polygon outlines as arrays: points along them, and where rays cross them."""
+"""Polygon outlines as arrays: points along them, and where rays hit them."""
 
 from dataclasses import dataclass
 
@@ -61,9 +61,8 @@ class Outlines:
         self._edges = np.stack([xy[:-1], xy[1:]], 1)[np.diff(ring) == 0]
         self._tree = shapely.STRtree(shapely.linestrings(self._edges))
 
-    def crossings(
-        self, origin: np.ndarray, direction: np.ndarray, reach_m: np.ndarray | float
-    ) -> "Crossings":
+    def cast(self, origin: np.ndarray, direction: np.ndarray, reach_m: np.ndarray | float) -> "RayHits":
+        """Ray casting: a ray from each origin along its unit direction."""
         rays = np.stack([origin, origin + direction * np.reshape(reach_m, (-1, 1))], 1)
         ray, edge = self._tree.query(shapely.linestrings(rays))
         start, span = self._edges[edge, 0] - origin[ray], self._edges[edge, 1] - self._edges[edge, 0]
@@ -72,12 +71,14 @@ class Outlines:
             distance_m, share = cross(start, span) / turn, cross(start, direction[ray]) / turn
         hit = (np.abs(share - 0.5) <= 0.5 + 1e-9) & (distance_m >= 0)
         hit &= distance_m <= np.broadcast_to(reach_m, len(origin))[ray]
-        return Crossings(len(origin), ray[hit], distance_m[hit], turn[hit] < 0)
+        return RayHits(len(origin), ray[hit], distance_m[hit], turn[hit] < 0)
 
 
 @dataclass(frozen=True)
-class Crossings:
-    rays: int
+class RayHits:
+    """Where rays meet outlines, with a row for each hit."""
+
+    ray_count: int
     ray: np.ndarray
     distance_m: np.ndarray
     enters: np.ndarray
@@ -85,8 +86,8 @@ class Crossings:
     def first(self, entering: bool, beyond_m: np.ndarray | float = 0) -> np.ndarray:
         """How far each ray goes until it enters a polygon, or leaves one. Infinite if it does not."""
         wanted = (self.enters == entering) & (
-            self.distance_m >= np.broadcast_to(beyond_m, self.rays)[self.ray]
+            self.distance_m >= np.broadcast_to(beyond_m, self.ray_count)[self.ray]
         )
-        nearest_m = np.full(self.rays, np.inf)
+        nearest_m = np.full(self.ray_count, np.inf)
         np.minimum.at(nearest_m, self.ray[wanted], self.distance_m[wanted])
         return nearest_m

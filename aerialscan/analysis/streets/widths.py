@@ -23,11 +23,11 @@ def widths(network: Centrelines, sidewalks: np.ndarray, scan_edge: ScanEdge) -> 
     for side, sign in (("left", 1), ("right", -1)):
         across = sign * left_of(stations.ahead)
         reach_m = network.widest_m[stations.line] * 0.75
-        crossings = network.kerbs.crossings(stations.xy, across, reach_m + _VERGE_M)
-        kerb_m = crossings.first(entering=False)
+        hits = network.kerbs.cast(stations.xy, across, reach_m + _VERGE_M)
+        kerb_m = hits.first(entering=False)
         kerb = stations.xy + across * np.minimum(kerb_m, reach_m)[:, None]
         kerb_m = np.where((kerb_m <= reach_m) & ~scan_edge.is_near(kerb), kerb_m, np.nan)
-        verge_m = np.minimum(crossings.first(entering=True) - kerb_m, _VERGE_M)
+        verge_m = np.minimum(hits.first(entering=True) - kerb_m, _VERGE_M)
         sidewalk_m = _sidewalk_m(walks, kerb, across, verge_m, scan_edge)
         sections["width_m"] += kerb_m
         sections[f"sidewalk_{side}_m"] = np.where(np.isnan(kerb_m), np.nan, sidewalk_m)
@@ -44,9 +44,9 @@ def _sidewalk_m(
 ) -> np.ndarray:
     """Zero without a sidewalk, and NaN where the scan ends before that is known."""
     origin = kerb - across * _OVERLAP_M
-    crossings = walks.crossings(origin, across, _OVERLAP_M + _VERGE_M + _WIDEST_SIDEWALK_M)
-    start_m = np.maximum(crossings.first(entering=True), _OVERLAP_M)
-    end_m = crossings.first(entering=False, beyond_m=start_m)
+    hits = walks.cast(origin, across, _OVERLAP_M + _VERGE_M + _WIDEST_SIDEWALK_M)
+    start_m = np.maximum(hits.first(entering=True), _OVERLAP_M)
+    end_m = hits.first(entering=False, beyond_m=start_m)
     found = start_m <= _OVERLAP_M + verge_m
     width_m = np.zeros(len(kerb))
     width_m[found] = np.minimum(end_m[found] - start_m[found], _WIDEST_SIDEWALK_M)
