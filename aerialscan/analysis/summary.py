@@ -83,7 +83,7 @@ def compare_summary(
 
 
 def _since_last(change: Change | None) -> dict:
-    if change is None:
+    if change is None or change.shift_m is None:
         return dict.fromkeys(("stayed", "turnover", "shift_m"))
     stayed, comparable = int((change.earlier >= 0).sum()), int(change.comparable.sum())
     return {

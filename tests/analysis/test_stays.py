@@ -8,7 +8,7 @@ from aerialscan.analysis.dates.stays import change_between
 from aerialscan.analysis.inputs.plane import Plane
 from aerialscan.analysis.inputs.results import Result
 from aerialscan.geo.ground import Ground
-from tests.analysis.drawn import PARKED, car, moved
+from tests.analysis.drawn import BAYS, PAINTS, PARKED, car, moved, town_cars
 
 
 def change(*dates):
@@ -17,18 +17,39 @@ def change(*dates):
     return change_between(*(Result(Path(), plane, cars, None, {}) for cars in tables))
 
 
-@pytest.mark.parametrize("shift_m", [(0, 0), (2.5, 0), (-1.4, 1.4), (3, -3)])
-def test_shift_is_removed_even_if_it_is_one_bay(shift_m):
+@pytest.mark.parametrize(
+    "shift_m", [(0, 0), (2.5, 0), (-1.4, 1.4), (3, -3), (6, 0), (0, 11), (-25, 0), (33, 41)]
+)
+def test_shift_is_removed_even_if_it_is_whole_bays_or_rows(shift_m):
     found = change(PARKED[:30], moved(PARKED[10:], *shift_m))
     assert found.shift_m == pytest.approx(shift_m, abs=0.1)
     assert found.earlier.tolist() == [*range(10, 30), *[-1] * 10]
 
 
-def test_parts_of_a_mosaic_have_their_own_shift():
+def test_cars_of_one_colour_tell_the_shift_by_their_pattern():
+    cars = town_cars()
+    assert change(cars, moved(cars, 6, 0)).shift_m == pytest.approx((6, 0), abs=0.1)
+
+
+@pytest.mark.parametrize("east_m", [62.5, 75, 100, 300])
+def test_shift_beyond_the_search_is_unknown(east_m):
+    assert change(PARKED, moved(PARKED, east_m, 0)).shift_m is None
+
+
+def test_bays_alone_do_not_pass_for_a_shift():
+    """Every car is new, so each whole number of bays fits about as well as the true shift."""
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        others = [car(*xy, str(rng.choice(list(PAINTS)))) for xy in BAYS]
+        found = change(PARKED, moved(others, 6.3, 0)).shift_m
+        assert found is None or found == pytest.approx((6.3, 0), abs=0.2)
+
+
+@pytest.mark.parametrize("north_m", [1.5, 12])
+def test_parts_of_a_mosaic_have_their_own_shift(north_m):
     far = moved(PARKED, 600, 0)
-    assert change(PARKED + far, moved(PARKED, 0, 1.5) + moved(far, 0, -1.5)).earlier.tolist() == list(
-        range(80)
-    )
+    later = moved(PARKED, 0, north_m) + moved(far, 0, -north_m)
+    assert change(PARKED + far, later).earlier.tolist() == list(range(80))
 
 
 @pytest.mark.parametrize(

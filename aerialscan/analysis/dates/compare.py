@@ -33,7 +33,8 @@ def compare(paths: dict[str, Path], output: Path, lots: Path | None = None, over
         log.warning("No date has surfaces, so usage is empty: segment one of them, or give --lots")
 
     changes = [change_between(*pair) for pair in pairwise(results.values())]
-    shifts_m = np.cumsum([np.zeros(2), *(change.shift_m for change in changes)], axis=0)
+    steps_m = [np.zeros(2) if change.shift_m is None else change.shift_m for change in changes]
+    shifts_m = np.cumsum([np.zeros(2), *steps_m], axis=0)
     aligned = {
         date: shifted_back(results[date], shift) for date, shift in zip(results, shifts_m, strict=True)
     }

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas
 import shapely
+from scipy.spatial import cKDTree
 
-from aerialscan.analysis.dates.shift import alike_pairs, shifts
+from aerialscan.analysis.dates.likeness import alike_pairs
+from aerialscan.analysis.dates.shift import shifts
 from aerialscan.analysis.inputs.results import Result
 from aerialscan.analysis.layers import layer
+from aerialscan.geo.matching import greedy_pairs
 from aerialscan.results.layer import Layer
 
 _SAME_SPOT_M = 1.0
@@ -20,8 +23,8 @@ class Change:
 
     earlier: np.ndarray
     """For each later car, its index among the earlier ones, or -1 if it is new."""
-    shift_m: np.ndarray
-    """East and north, typical of the whole scene."""
+    shift_m: np.ndarray | None
+    """East and north, typical of the whole scene. If it is unknown, cars are matched as the images lie."""
     comparable: np.ndarray
     """The later cars on ground that the earlier date covered too."""
 
@@ -29,15 +32,15 @@ class Change:
 def change_between(before: Result, after: Result) -> Change:
     assert before.cars is not None and after.cars is not None
     shift_m = shifts(before.cars, after.cars)
-    xy = after.car_xy - shift_m
-    earlier, taken = np.full(len(xy), -1), set()
-    for one, other in zip(*alike_pairs(before.cars, after.cars, xy, _SAME_SPOT_M), strict=True):
-        if earlier[other] < 0 and one not in taken:
-            earlier[other] = one
-            taken.add(one)
+    xy = after.car_xy if shift_m is None else after.car_xy - shift_m
+    aligned = after.cars.assign(x=xy[:, 0], y=xy[:, 1])
+    one, other = alike_pairs(before.cars, cKDTree(before.car_xy), aligned, _SAME_SPOT_M)
+    kept = greedy_pairs(one, other, np.linalg.norm(before.car_xy[one] - xy[other], axis=1))
+    earlier = np.full(len(xy), -1)
+    earlier[other[kept]] = one[kept]
     scanned = before.scanned.get("cars")
     comparable = np.ones(len(xy), bool) if scanned is None else scanned.holds(xy) | (earlier >= 0)
-    return Change(earlier, np.median(shift_m, axis=0) if len(xy) else np.zeros(2), comparable)
+    return Change(earlier, None if shift_m is None else np.median(shift_m, axis=0), comparable)
 
 
 def stays_layer(results: dict[str, Result], changes: list[Change]) -> Layer:
