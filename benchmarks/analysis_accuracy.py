@@ -22,18 +22,19 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from aerialscan.analysis.areas import dissolved
-from aerialscan.analysis.dates.compare import compare
-from aerialscan.analysis.dates.stays import change_between
-from aerialscan.analysis.inputs.options import MeasureOptions
-from aerialscan.analysis.inputs.results import ResultFile
-from aerialscan.analysis.measure import measure
+from aerialscan.analysis.dates.stays import turnover_between
+from aerialscan.analysis.inputs.results import open_result, read_findings
 from aerialscan.analysis.parking.capacity import lot_capacity
 from aerialscan.analysis.streets.outlines import Stations
+from aerialscan.api.compare import compare
+from aerialscan.api.measure import measure
 from aerialscan.cli import main as aerialscan
 from aerialscan.geo.ground import Ground
 from aerialscan.geo.matching import match
-from aerialscan.results.classes import CLASSES, PARKING, STREET
+from aerialscan.results.classes import STANDARD, Role
+from aerialscan.results.contract import CARS, COVERAGE, STREETS, SURFACES, LayerSpec
 
+(PARKING,), (STREET,) = STANDARD.values_with(Role.PARKING), STANDARD.values_with(Role.STREET)
 FULL_LOTS = (  # a vision model saw hardly a free bay in these: split, DOTA image, a pixel within the lot
     ("val", "P0067__1_1", (430, 461)),
     ("val", "P0141__1_4", (184, 106)),
@@ -57,8 +58,8 @@ def scanned(verb: str, image: Path, work: Path) -> Path:
     return result
 
 
-def shapes_of(path: Path, layer: str, **filters: object) -> np.ndarray:
-    return pyogrio.read_dataframe(path, layer=layer, **filters).geometry.to_numpy()
+def shapes_of(path: Path, layer: LayerSpec, **filters: object) -> np.ndarray:
+    return pyogrio.read_dataframe(path, layer=layer.name, **filters).geometry.to_numpy()
 
 
 def outlines(mask: Path, value: int) -> np.ndarray:
@@ -77,8 +78,8 @@ def capacity(data: Path, work: Path) -> None:
             point = shapely.Point(file.transform @ pixel)
         lots = outlines(image.with_suffix(".model.tif"), PARKING)
         lot = lots[shapely.distance(lots, point).argmin()].buffer(_UNLABELLED_RIM_M, join_style="mitre")
-        cars = len(shapes_of(data / "cars" / "dota" / split / "labels.gpkg", "cars", mask=lot))
-        found = shapes_of(scanned("segment", image, work), "surfaces", where="class = 'parking'")
+        cars = len(shapes_of(data / "cars" / "dota" / split / "labels.gpkg", CARS, mask=lot))
+        found = shapes_of(scanned("segment", image, work), SURFACES, where="class = 'parking'")
         found = dissolved(shapely.intersection(found, lot.buffer(2)))
         rows.append((cars, lot_capacity(np.array([lot]))[0], lot_capacity(found).sum()))
         print(
@@ -93,12 +94,14 @@ def capacity(data: Path, work: Path) -> None:
 
 
 def surveyed_result(mask: Path, coverage: GeoDataFrame, path: Path) -> Path:
-    parts = [(name, shape) for value, name in enumerate(CLASSES) if value for shape in outlines(mask, value)]
+    parts = [
+        (name, shape) for value, name in enumerate(STANDARD.names) if value for shape in outlines(mask, value)
+    ]
     names, shapes = zip(*parts, strict=True)
     pyogrio.write_dataframe(
-        GeoDataFrame({"class": names}, geometry=list(shapes), crs=coverage.crs), path, "surfaces"
+        GeoDataFrame({"class": names}, geometry=list(shapes), crs=coverage.crs), path, SURFACES.name
     )
-    pyogrio.write_dataframe(coverage, path, "coverage")
+    pyogrio.write_dataframe(coverage, path, COVERAGE.name)
     return path
 
 
@@ -106,11 +109,11 @@ def street_widths(data: Path, work: Path) -> None:
     """At every metre of the surveyed centrelines, that stretch's width against the scanned stretch's."""
     image = data / "surfaces" / "cambridge-harvard" / "val" / "harvard-b.tif"
     mask, ours = image.with_suffix(".mask.tif"), scanned("segment", image, work)
-    survey = surveyed_result(mask, pyogrio.read_dataframe(ours, layer="coverage"), work / "survey.gpkg")
+    survey = surveyed_result(mask, pyogrio.read_dataframe(ours, layer=COVERAGE.name), work / "survey.gpkg")
     for path in (ours, survey):
-        measure(path, MeasureOptions(overwrite=True))
+        measure(path, overwrite=True)
     found, true = (
-        pyogrio.read_dataframe(path, layer="streets").dropna(subset="width_m") for path in (ours, survey)
+        pyogrio.read_dataframe(path, layer=STREETS.name).dropna(subset="width_m") for path in (ours, survey)
     )
     with rasterio.open(mask) as file:
         unit_m = Ground.of(true.crs.srs).step_m(*file.xy(0, 0), 1, 0)[0]
@@ -142,7 +145,7 @@ class Frame:
     def __init__(self, image: Path, work: Path) -> None:
         with rasterio.open(image) as file:
             self.grey, self.pixel_m = file.read().mean(0), file.res[0]
-            cars = shapes_of(image.with_name("labels.gpkg"), "cars", bbox=tuple(file.bounds))
+            cars = shapes_of(image.with_name("labels.gpkg"), CARS, bbox=tuple(file.bounds))
             self.cars_px = np.transpose(~file.transform @ tuple(shapely.get_coordinates(cars).T))
             self.transform = Affine(self.pixel_m, 0, 500_000, 0, -self.pixel_m, 5_330_000)
             placed = work / image.name
@@ -183,21 +186,23 @@ def true_stays_px(before: Frame, after: Frame, shift_px: np.ndarray) -> np.ndarr
 
 def stay_counts(before: Frame, after: Frame) -> tuple[int, int, int, int, float]:
     """Of the labelled cars: right stays, all reported, all true, and true ones detected on both frames."""
-    earlier = ResultFile(before.result).read()
-    change = change_between(earlier, ResultFile(after.result).read(earlier.plane))
+    earlier = read_findings(open_result(before.result))
+    turnover = turnover_between(earlier, read_findings(open_result(after.result), earlier.plane))
     found_px, found_before_px = (
-        np.transpose(~frame.transform @ tuple(shapely.get_coordinates(shapes_of(frame.result, "cars")).T))
+        np.transpose(~frame.transform @ tuple(shapely.get_coordinates(shapes_of(frame.result, CARS)).T))
         for frame in (after, before)
     )
     shift_px, radius_px = image_shift_px(before, after), 1.5 / after.pixel_m
-    true_px, reported_px = true_stays_px(before, after, shift_px), found_px[change.earlier >= 0]
+    true_px, reported_px = true_stays_px(before, after, shift_px), found_px[turnover.earlier >= 0]
     seen = [match(xy, true_px, radius_px)[1] for xy in (found_px, found_before_px + shift_px)]
     return (
         len(match(reported_px, true_px, radius_px)[0]),
         len(match(reported_px, after.cars_px, radius_px)[0]),
         len(true_px),
         len(np.intersect1d(*seen)),
-        float(np.hypot(*(change.shift_m - shift_px * (1, -1) * after.pixel_m))),
+        np.nan
+        if turnover.shift_m is None
+        else float(np.hypot(*(turnover.shift_m - shift_px * (1, -1) * after.pixel_m))),
     )
 
 
@@ -207,8 +212,8 @@ def stays(data: Path, work: Path) -> None:
         frames = [Frame(image, work) for image in images]
         counts = np.array([stay_counts(*pair) for pair in pairwise(frames)])
         right, reported, true, detected = counts[:, :4].sum(0)
-        dates = {str(number): frame.result for number, frame in enumerate(frames)}
-        summary = compare(dates, work / f"{sequence}.stays.gpkg", overwrite=True)
+        results = [frame.result for frame in frames]
+        summary = compare(results, work / f"{sequence}.stays.gpkg", overwrite=True)
         print(
             f"stays, {split} {sequence}: precision {right / reported:.2f}, "
             f"recall {right / true:.2f} of {true:.0f} "

@@ -1,5 +1,6 @@
 """Overlays whose cost follows the size of the input, even where one polygon spans a city."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +10,12 @@ from aerialscan.geo.components import connected_components
 
 _PIECE_POINTS = 200
 _HAIRLINE_M = 0.001
+_HAIRLINE_SHARE = 1e-4
 _OFF_CENTRE = 0.4871
 """A cut through the very middle of a drawn shape would often run through its corners."""
 _NUDGE_M = (1.3e-4, 0.7e-4)
 """Moves a point off a border that two places share, into one of them."""
-WHOLLY = 0.95
+WHOLLY_SCANNED = 0.95
 """The share of a place that must have been scanned for its count to stand."""
 
 
@@ -70,7 +72,7 @@ def _union(largest_first: np.ndarray) -> shapely.Geometry:
 
 
 def pieces(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The shapes cut into pieces of few points, and the index of the shape that each came from."""
+    """The shapes cut, as by a k-d tree, into pieces of few points, and the shape that each came from."""
     large = shapely.get_num_coordinates(shapes) > _PIECE_POINTS
     found, owner = list(shapes[~large]), np.flatnonzero(~large).tolist()
     for index in np.flatnonzero(large).tolist():
@@ -106,6 +108,11 @@ class Places:
     def __init__(self, shapes: np.ndarray) -> None:
         self.shapes = shapes
 
+    @staticmethod
+    def union(several: Iterable["Places"]) -> "Places":
+        """All their ground, once."""
+        return Places(dissolved(np.concatenate([np.array([], object), *(each.shapes for each in several)])))
+
     def __len__(self) -> int:
         return len(self.shapes)
 
@@ -121,6 +128,15 @@ class Places:
         """Pairs of a point and a place that it lies in. One on a shared border lies in just one of them."""
         point, piece = self._tree.query(shapely.points(xy + _NUDGE_M), "within")
         return point, self._pieces[1][piece]
+
+    def smallest_holding(self, xy: np.ndarray) -> np.ndarray:
+        """For each point, the smallest place that it lies in, or the first of equal ones, or -1."""
+        point, place = self.holding(xy)
+        order = np.lexsort((place, shapely.area(self.shapes)[place].round(2)))
+        inside, first = np.unique(point[order], return_index=True)
+        smallest = np.full(len(xy), -1)
+        smallest[inside] = place[order][first]
+        return smallest
 
     def holds(self, xy: np.ndarray) -> np.ndarray:
         return np.isin(np.arange(len(xy)), self.holding(xy)[0])
@@ -149,8 +165,11 @@ class Places:
         shared[crossing] = shapely.intersection(outer[crossing], shared[crossing])
         return owner[here], their_owner[there], shared
 
-    def share_in(self, scanned: "Places | None") -> np.ndarray:
-        """How much of each place was scanned, where None stands for all ground."""
-        if scanned is None:
-            return np.ones(len(self))
-        return (self.area_of(scanned) / np.maximum(shapely.area(self.shapes), 1e-9)).clip(0, 1)
+    def overlap_each_other(self) -> bool:
+        """By more than the hairlines between neighbours."""
+        one, other, shared = self.overlaps(self)
+        return shapely.area(shared[one != other]).sum() > _HAIRLINE_SHARE * shapely.area(self.shapes).sum()
+
+    def share_in(self, other: "Places") -> np.ndarray:
+        """For each place, the share of it that lies in the other's shapes."""
+        return (self.area_of(other) / np.maximum(shapely.area(self.shapes), 1e-9)).clip(0, 1)

@@ -1,58 +1,98 @@
-"""`measure`: add the layers `parking`, `streets` and `zones` to a result."""
+"""`measure`: add the layers of parking, streets and zones to a result."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from aerialscan.analysis.inputs.options import MeasureOptions, check_geopackage
-from aerialscan.analysis.inputs.results import Result, ResultFile
+from aerialscan.analysis.inputs.options import ZoneOptions
+from aerialscan.analysis.inputs.results import Findings, open_result, read_findings
 from aerialscan.analysis.inputs.supplied import read_supplied
+from aerialscan.analysis.layers import Measured
 from aerialscan.analysis.parking.lots import Lots, parking_layer
+from aerialscan.analysis.remake import earlier_grid, lots_settings, name_left_behind, zone_settings
 from aerialscan.analysis.streets.stretches import Streets, streets_layer
 from aerialscan.analysis.summary import measure_summary
 from aerialscan.analysis.zones.totals import zones_layer
 from aerialscan.errors import DataError
+from aerialscan.geo.vectors import Vectors
+from aerialscan.results.classes import Role
+from aerialscan.results.contract import CARS, COVERAGE, PARKING, STREETS, SURFACES, ZONES, LayerSpec
 from aerialscan.results.geopackage.writer import GeoPackage
-from aerialscan.results.layer import Layer
+from aerialscan.results.reader import ResultFile
 
 log = logging.getLogger(__name__)
 
 
-def measure(path: Path, options: MeasureOptions) -> dict:
+def measure_file(path: Path, lots: Sequence[Vectors], zoning: ZoneOptions, overwrite: bool) -> dict:
     """Write the layers that the file's contents allow, and give their totals."""
-    check_geopackage(path)
-    file, target = ResultFile(path), GeoPackage(path)
-    has_surfaces = file.has("surfaces")
-    if options.wants_people and not has_surfaces:
-        raise DataError(f"{path} has no buildings to place people in: run `aerialscan segment` first")
-    wanted = {"parking": has_surfaces or options.lots, "streets": has_surfaces, "zones": options.wants_zones}
-    if names := [name for name in wanted if wanted[name]]:
-        target.check(names, options.overwrite)
-    result = file.read()
-    if layers := measured_layers(result, options):
-        target.write(layers, options.overwrite)
+    file, target = open_result(path), GeoPackage(path)
+    if overwrite and not zoning.wants_zones:
+        zoning = earlier_grid(file) or zoning
+    if zoning.wants_people and not _was_scanned_for(file, Role.BUILDING):
+        raise DataError(
+            f"{path} has no buildings to place people in: run `aerialscan {SURFACES.verb}` first, "
+            "with a model that knows them"
+        )
+    wanted = _wanted_layers(file, lots, zoning)
+    if wanted:
+        target.check([layer.name for layer in wanted], overwrite)
+
+    findings = read_findings(file)
+    measured = _measured(findings, lots, zoning)
+    if PARKING in measured:
+        measured[PARKING].layer.settings = lots_settings(lots)
+    if ZONES in measured:
+        measured[ZONES].layer.settings = zone_settings(zoning)
+    not_remade = name_left_behind(file, wanted, lots)
+    if wanted:
+        target.write([measured[layer].layer for layer in wanted], overwrite)
     else:
         log.warning(
-            "%s has only cars, so no layer is added: segment it, or give --lots, --zones or --grid", path
+            "%s has no streets or lots, so no layer is added: segment it, or give --lots, --zones or --grid",
+            path,
         )
-    if result.cars is None:
-        log.warning("%s has no cars, so car counts are null: run `aerialscan cars` to get them", path)
-    return measure_summary(result, layers)
+    if findings.cars is None:
+        log.warning(
+            "%s has no cars, so car counts are null: run `aerialscan %s` to get them", path, CARS.verb
+        )
+    if not findings.has_coverage and (lots or zoning.wants_zones):
+        log.warning(
+            "%s has no %s to say what was scanned, so places among its features count as wholly scanned, "
+            "and others not at all. Scan it again to be sure",
+            *(path, COVERAGE),
+        )
+    return measure_summary(findings, [measured[layer] for layer in wanted], not_remade)
 
 
-def measured_layers(result: Result, options: MeasureOptions) -> list[Layer]:
-    surfaces, layers = result.surfaces, []
-    zones = read_supplied(options.zones, [result]) if options.zones else None
-    if options.lots:
-        lots = Lots.surveyed(read_supplied(options.lots, [result]))
+def _was_scanned_for(file: ResultFile, role: Role) -> bool:
+    return file.has(SURFACES) and bool(file.classes.names_with(role))
+
+
+def _wanted_layers(file: ResultFile, lots: Sequence[Vectors], zoning: ZoneOptions) -> list[LayerSpec]:
+    is_wanted = {
+        PARKING: bool(lots) or _was_scanned_for(file, Role.PARKING),
+        STREETS: _was_scanned_for(file, Role.STREET),
+        ZONES: zoning.wants_zones,
+    }
+    return [layer for layer in is_wanted if is_wanted[layer]]
+
+
+def _measured(
+    findings: Findings, own_lots: Sequence[Vectors], zoning: ZoneOptions
+) -> dict[LayerSpec, Measured]:
+    """The streets come last, as they take longest, and the user's files may yet be refused."""
+    measured = {}
+    parking, streets = findings.surfaces_with(Role.PARKING), findings.surfaces_with(Role.STREET)
+    if own_lots:
+        lots = Lots.surveyed(read_supplied(own_lots, [findings]))
     else:
-        lots = Lots.found(surfaces["parking"].shapes if surfaces else np.array([], object), result.plane)
-    if surfaces or options.lots:
-        layers.append(parking_layer(lots, result))
-    if options.wants_zones:  # before the streets, which take longest, as the user's fields may be refused
-        layers.append(zones_layer(result, zones, options))
-    if surfaces:
-        streets = Streets(surfaces["street"], surfaces["sidewalk"].shapes, result.scanned.get("surfaces"))
-        layers.insert(1, streets_layer(streets, lots.places, result))
-    return layers
+        lots = Lots.found(parking, findings.plane)
+    if own_lots or parking is not None:
+        measured[PARKING] = parking_layer(lots, findings)
+    if zoning.wants_zones:
+        supplied = read_supplied(zoning.zones, [findings]) if zoning.zones else None
+        measured[ZONES] = zones_layer(findings, supplied, zoning)
+    if streets is not None:
+        network = Streets(streets, findings.surfaces_with(Role.SIDEWALK), findings.scanned.get(SURFACES))
+        measured[STREETS] = streets_layer(network, lots.places, findings)
+    return measured

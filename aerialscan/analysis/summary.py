@@ -1,103 +1,95 @@
-"""The totals that `measure` and `compare` print, as values for JSON and as a table."""
+"""The totals that `measure` and `compare` give, as values for JSON and as a table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas
 import shapely
 
-from aerialscan.analysis.dates.stays import Change
-from aerialscan.analysis.inputs.results import Result
-from aerialscan.results.layer import Layer
+from aerialscan.analysis.dates.stays import Turnover
+from aerialscan.analysis.dates.usage import LOT_KIND
+from aerialscan.analysis.inputs.results import Findings
+from aerialscan.analysis.layers import Measured
+from aerialscan.analysis.parking.lots import occupancy
+from aerialscan.results.contract import CARS, PARKING, STAYS, STREETS, SURFACES, USAGE, ZONES, LayerSpec
+
+_MEASURED = (PARKING.name, STREETS.name, ZONES.name)
+_SHARES = ("occupancy", "turnover")
 
 
-def measure_summary(result: Result, layers: list[Layer]) -> dict:
-    totals = {"parking": _parking, "streets": _streets, "zones": _zones}
-    areas = {f"{k}_m2": round(shapely.area(v.shapes).sum()) for k, v in (result.surfaces or {}).items()}
+def measure_summary(
+    findings: Findings, measured: Sequence[Measured], not_remade: Sequence[LayerSpec]
+) -> dict:
+    areas_m2 = {
+        f"{name}_m2": round(shapely.area(surface.shapes).sum())
+        for name, surface in (findings.surfaces or {}).items()
+    }
     return {
-        "output": str(result.path),
-        "layers": [layer.name for layer in layers],
-        "cars": None if result.cars is None else len(result.cars),
-        "surfaces": areas or None,
-        **dict.fromkeys(totals),
-        **{layer.name: totals[layer.name](layer.frame) for layer in layers},
+        "output": str(findings.path),
+        "layers": [each.layer.name for each in measured],
+        CARS.name: _car_count(findings),
+        SURFACES.name: areas_m2 if _saw_ground(findings, SURFACES) else None,
+        **dict.fromkeys(_MEASURED),
+        **{each.layer.name: each.totals for each in measured},
+        "left_out": {reason: count for each in measured for reason, count in each.left_out.items()},
+        "not_remade": [layer.name for layer in not_remade],
     }
 
 
-def _sum(column: pandas.Series) -> int | None:
-    return round(float(column.sum())) if column.notna().any() or column.empty else None
+def _saw_ground(findings: Findings, layer: LayerSpec) -> bool:
+    return layer in findings.layers and (layer not in findings.scanned or len(findings.scanned[layer]) > 0)
 
 
-def _occupancy(lots: pandas.DataFrame) -> float | None:
-    counted = lots[lots["cars"].notna()]
-    capacity = counted["capacity"].sum()
-    return round(float(counted["cars"].sum() / capacity), 3) if capacity else None
-
-
-def _parking(lots: pandas.DataFrame) -> dict:
-    sums = {name: _sum(lots[name]) for name in ("cars", "capacity")}
-    return {"lots": len(lots), **sums, "occupancy": _occupancy(lots)}
-
-
-def _streets(streets: pandas.DataFrame) -> dict:
-    known = streets.dropna(subset="width_m")
-    return {
-        "stretches": len(streets),
-        "length_m": _sum(streets["length_m"]),
-        "mean_width_m": round(np.average(known["width_m"], weights=known["length_m"]), 1)
-        if len(known)
-        else None,
-        "cars": _sum(streets["cars"]),
-    }
-
-
-def _zones(zones: pandas.DataFrame) -> dict:
-    return {"zones": len(zones), "cars": _sum(zones["cars"]), "population": _sum(zones["population"])}
+def _car_count(findings: Findings) -> int | None:
+    return len(findings.car_xy) if _saw_ground(findings, CARS) else None
 
 
 def compare_summary(
     output: Path,
-    results: dict[str, Result],
-    changes: list[Change],
+    dates: dict[str, Findings],
+    turnovers: Sequence[Turnover],
     usage: pandas.DataFrame,
     stays: pandas.DataFrame,
 ) -> dict:
-    dates = [
-        {
-            "date": date,
-            "file": str(result.path),
-            "cars": len(result.car_xy),
-            "occupancy": _occupancy(usage[(usage["date"] == date) & (usage["kind"] == "parking")]),
-            **_since_last(change),
-        }
-        for (date, result), change in zip(results.items(), [None, *changes], strict=True)
-    ]
+    rows = []
+    for (date, findings), turnover in zip(dates.items(), [None, *turnovers], strict=True):
+        lots = usage[(usage["date"] == date) & (usage["kind"] == LOT_KIND)]
+        cars, capacity = (lots[name].to_numpy(float, na_value=np.nan) for name in ("cars", "capacity"))
+        counts = {"cars": _car_count(findings), "occupancy": occupancy(cars, capacity)}
+        rows.append({"date": date, "file": str(findings.path), **counts, **_since_last(turnover)})
     return {
         "output": str(output),
-        "layers": ["usage", "stays"],
+        "layers": [USAGE.name, STAYS.name],
         "places": len(usage) // len(dates),
-        "stays": len(stays),
+        STAYS.name: len(stays),
         "stays_on_all_dates": int((stays["dates"] == len(dates)).sum()),
-        "dates": dates,
+        "dates": rows,
     }
 
 
-def _since_last(change: Change | None) -> dict:
-    if change is None or change.shift_m is None:
+def _since_last(turnover: Turnover | None) -> dict:
+    if turnover is None or turnover.shift_m is None:
         return dict.fromkeys(("stayed", "turnover", "shift_m"))
-    stayed, comparable = int((change.earlier >= 0).sum()), int(change.comparable.sum())
+    stayed, comparable = int((turnover.earlier >= 0).sum()), int(turnover.comparable.sum())
     return {
         "stayed": stayed,
         "turnover": round(1 - stayed / comparable, 3) if comparable else None,
-        "shift_m": round(float(np.hypot(*change.shift_m)), 2),
+        "shift_m": round(float(np.hypot(*turnover.shift_m)), 2),
     }
 
 
 def measure_table(summary: dict) -> str:
-    rows = [["cars", "count", _text("cars", summary["cars"])]]
-    for name in ("surfaces", "parking", "streets", "zones"):
-        totals = summary[name] or {}
-        rows += [["" if row else name, key, _text(key, totals[key])] for row, key in enumerate(totals)]
+    groups = {
+        CARS.name: {"count": summary[CARS.name]},
+        **{name: summary[name] or {} for name in (SURFACES.name, *_MEASURED)},
+        "left out": {reason: count for reason, count in summary["left_out"].items() if count},
+    }
+    rows = [
+        ["" if row else name, key, _text(key, value)]
+        for name, totals in groups.items()
+        for row, (key, value) in enumerate(totals.items())
+    ]
     return _table(rows, text_columns=2)
 
 
@@ -110,7 +102,7 @@ def compare_table(summary: dict) -> str:
 def _text(key: str, value: object) -> str:
     if value is None or isinstance(value, str):
         return value or "-"
-    return format(value, ".0%" if key in ("occupancy", "turnover") else ",")
+    return format(value, ".0%" if key in _SHARES else ",")
 
 
 def _table(rows: list[list[str]], text_columns: int) -> str:

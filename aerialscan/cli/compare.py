@@ -18,6 +18,9 @@ from aerialscan.cli import measure, options
 )
 @click.option("--dates", metavar="DATE,DATE...", help="One for each file. Default: 1, 2, ... in file order.")
 @measure.lots
+@click.option(
+    "--allow-mixed", is_flag=True, help="Compare results of different models, releases or thresholds."
+)
 @options.overwrite
 @options.as_json
 @options.loudness
@@ -25,7 +28,8 @@ def compare(
     results: tuple[Path, ...],
     output: Path,
     dates: str | None,
-    lots: Path | None,
+    lots: tuple[str, ...],
+    allow_mixed: bool,
     overwrite: bool,
     as_json: bool,
 ) -> None:
@@ -34,9 +38,9 @@ def compare(
     Each RESULT.gpkg is a scan of the same place. Writes the layers `usage` and `stays`, and prints a row
     for each date.
     """
-    from aerialscan.analysis.dates.compare import compare as run
-    from aerialscan.analysis.inputs.options import dated
     from aerialscan.analysis.summary import compare_table
+    from aerialscan.api.compare import compare as run
 
-    summary = run(dated(results, None if dates is None else dates.split(",")), output, lots, overwrite)
+    names = None if dates is None else dates.split(",")
+    summary = run(results, output, dates=names, lots=lots, allow_mixed=allow_mixed, overwrite=overwrite)
     click.echo(json.dumps(summary) if as_json else compare_table(summary))

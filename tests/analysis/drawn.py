@@ -25,11 +25,13 @@ LOT = shapely.box(120, 100, 170, 121.6)
 BAYS = [(121.25 + 2.5 * bay, y) for y in (102.5, 113.5) for bay in range(20)]
 
 
-def frame(shapes, crs=UTM, **fields):
+def frame(shapes, crs=UTM, drawn_in=METRES, **fields):
     """Without a CRS, coordinates are pixels."""
     if crs is None:
         return geopandas.GeoDataFrame(fields, geometry=shapely.transform(shapes, lambda xy: xy / PIXEL_M))
-    return geopandas.GeoDataFrame(fields, geometry=reproject(np.array(shapes, object), METRES, crs), crs=crs)
+    return geopandas.GeoDataFrame(
+        fields, geometry=reproject(np.array(shapes, object), drawn_in, crs), crs=crs
+    )
 
 
 def save(path, layer, features):
@@ -66,20 +68,25 @@ def town_cars():
     return [car(*xy) for xy in [*BAYS[:30], (20, 78), (40, 82), (60, 78), (101, 130), (20, 50)]]
 
 
-def result(path: Path, surfaces=None, cars=None, crs=UTM, ground=GROUND):
+def result(path: Path, surfaces=None, cars=None, crs=UTM, ground=GROUND, drawn_in=METRES, **provenance):
+    """`provenance` are further columns of the coverage."""
     layers = []
     if cars is not None:
         fields = {name: [each[name] for each in cars] for name in car(0, 0)}
         points = shapely.points(np.reshape([fields.pop("x"), fields.pop("y")], (2, -1)).T)
-        save(path, "cars", frame(points, crs, **fields))
+        save(path, "cars", frame(points, crs, drawn_in, **fields))
         layers.append("cars")
     if surfaces is not None:
         classes = np.array([name for name, _ in surfaces], object)
-        save(path, "surfaces", frame([shape for _, shape in surfaces], crs, **{"class": classes}))
+        save(path, "surfaces", frame([shape for _, shape in surfaces], crs, drawn_in, **{"class": classes}))
         layers.append("surfaces")
     if ground is not None:
         grounds = [ground[name] if isinstance(ground, dict) else ground for name in layers]
-        save(path, "coverage", frame(grounds, crs, layer=layers, pixel_m=PIXEL_M))
+        save(
+            path,
+            "coverage",
+            frame(grounds, crs, drawn_in, layer=layers, source="a.tif", pixel_m=PIXEL_M, **provenance),
+        )
     return path
 
 

@@ -1,8 +1,15 @@
+import datetime
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
 from shapely import affinity, box
 
+from aerialscan import AerialscanError
+from aerialscan.analysis.dates.order import by_date
+from aerialscan.api.compare import compare
 from tests.analysis import drawn
 from tests.analysis.drawn import PARKED, car, frame, moved, read, save
 
@@ -89,3 +96,108 @@ def test_refusals(town, date, out, run):
     error(town, status=0)
     assert "--overwrite" in error(town, status=1)
     error(town, "--overwrite", status=0)
+
+
+@pytest.mark.parametrize("shift_m", [(6, 0), (-30, 40)])
+def test_large_shift_is_no_turnover(date, out, shift_m):
+    later = date("b", moved(PARKED, *shift_m), ground=affinity.translate(drawn.GROUND, *shift_m))
+    last = compare([date("a", PARKED, drawn.town()), later], out)["dates"][1]
+    assert last["shift_m"] == pytest.approx(np.hypot(*shift_m), abs=0.1)
+    assert (last["turnover"], last["occupancy"]) == (0, 1)
+
+
+def test_unknown_shift_gives_no_turnover(date, out, totals):
+    last = totals("compare", date("a", PARKED), date("b", moved(PARKED, -80, 0)), "-o", out)["dates"][1]
+    assert (last["shift_m"], last["turnover"], last["stayed"]) == (None, None, None)
+
+
+MADE = {"model": "cars", "version": "0.3.0", "model_digest": "aa", "threshold": 0.5}
+OLD = {"model": "cars", "version": "0.2.0"}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "named"),
+    [
+        (MADE, MADE | {"model": "mine", "model_digest": "bb"}, "models cars and mine"),
+        (MADE, MADE | {"model_digest": "bb"}, "two models of one name"),
+        (MADE, MADE | {"threshold": 0.3}, "thresholds 0.5 and 0.3"),
+        (MADE, OLD, "releases 0.3.0 and 0.2.0"),
+        (OLD, OLD | {"model": "open"}, "models cars and open"),
+    ],
+)
+def test_results_made_differently_are_compared_only_on_request(date, out, run, one, other, named):
+    call = [
+        "compare",
+        date("a", PARKED, **one),
+        date("b", PARKED, **one),
+        date("c", PARKED, **other),
+        "-o",
+        out,
+    ]
+    error = run(*call, status=1).stderr
+    assert named in error and "aerialscan cars --overwrite" in error and "--allow-mixed" in error
+    assert not out.exists()
+    assert named in run(*call, "--allow-mixed").stderr
+
+
+@pytest.mark.parametrize(("one", "other"), [(OLD, OLD), (MADE, MADE | {"model": "renamed"}), (MADE, {})])
+def test_results_made_alike_are_compared(date, out, one, other):
+    assert compare([date("a", PARKED, **one), date("b", PARKED, **other)], out)["stays"] == len(PARKED)
+
+
+@pytest.mark.parametrize(
+    "in_order",
+    [
+        ["2024-4-12", "2024-10-3"],
+        ["2024/4/12", "2024/10/03"],
+        ["2023", "2024-2", "20240301"],
+        ["2024-4-12 9:05", "2024-04-12T10:00"],
+        ["2024-04-12T09:00+02:00", "2024-04-12T08:00Z"],
+        ["12.4.2024", "3.10.2024"],
+        ["25/4/2024", "3/10/2024"],
+        ["4/25/2024", "10/3/2024"],
+        ["October 2023", "Apr 2024"],
+        [datetime.date(2024, 4, 12), datetime.date(2024, 10, 3)],
+    ],
+)
+def test_dates_are_sorted_with_their_files(in_order):
+    paths = [Path(f"{number}.gpkg") for number in range(len(in_order))]
+    expected = list(zip(map(str, in_order), paths, strict=True))
+    assert list(by_date(paths[::-1], in_order[::-1]).items()) == expected
+
+
+def test_names_keep_their_order_and_doubtful_dates_are_refused():
+    paths = [Path("a"), Path("b"), Path("c")]
+    assert list(by_date(paths, ["spring", "autumn", "2020"])) == ["spring", "autumn", "2020"]
+    with pytest.raises(AerialscanError, match="year first"):
+        by_date(paths, ["2/2/2024", "1/3/2024", "3/1/2024"])
+
+
+def test_output_is_never_an_input(date, tmp_path, run):
+    first, second = date("a", PARKED), date("b", PARKED)
+    lots = save(tmp_path / "lots.gpkg", "usage", frame([drawn.LOT]))
+    os.link(first, tmp_path / "link.gpkg")
+    before = [path.read_bytes() for path in (first, second, lots)]
+    for output in (second, lots, tmp_path / "link.gpkg"):
+        call = ["compare", first, second, "--lots", f"{lots}:usage", "-o", output, "--overwrite"]
+        assert "one of the inputs" in run(*call, status=2).stderr
+    assert [path.read_bytes() for path in (first, second, lots)] == before
+
+
+def test_several_lots_count_and_those_that_no_date_saw_are_left_out(date, out):
+    lots = [
+        frame([box(900, 0, 950, 50), box(120, 100, 170, 108)]),
+        frame([box(120, 108, 170, 120)], "EPSG:4326"),
+    ]
+    assert compare([date("a", PARKED[:25]), date("b", PARKED)], out, lots=lots)["places"] == 2
+    usage = read(out, "usage")[["place", "cars"]].to_numpy().tolist()
+    assert usage == [["lot 2", 20], ["lot 2", 20], ["lot 3", 5], ["lot 3", 20]]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"results": "a.gpkg"}, {"results": [1, 2]}, {"results": None}, {"output": None}, {"dates": "12"}],
+)
+def test_wrong_types_raise_our_error(town, out, wrong):
+    with pytest.raises(AerialscanError):
+        compare(**{"results": [town, town], "output": out} | wrong)

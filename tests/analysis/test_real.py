@@ -9,8 +9,7 @@ import shapely
 from aerialscan.analysis.areas import Places, dissolved
 from aerialscan.analysis.streets.stretches import Streets
 from aerialscan.geo.components import connected_components
-from aerialscan.results.classes import STREET
-from benchmarks.analysis_accuracy import outlines
+from benchmarks.analysis_accuracy import STREET, outlines
 
 pytestmark = pytest.mark.real
 DATA = Path(__file__).parents[2].parent / "shared" / "data"
@@ -20,7 +19,7 @@ def test_surveyed_streets_of_cambridge_give_a_network_that_accounts_for_their_ar
     in_mercator = outlines(DATA / "surfaces" / "cambridge-harvard" / "train" / "harvard-a.mask.tif", STREET)
     polygons = dissolved(shapely.transform(in_mercator, lambda xy: xy * np.cos(np.radians(42.37))))
     largest = polygons[[shapely.area(polygons).argmax()]]
-    streets = Streets(Places(largest), np.array([], object), None)
+    streets = Streets(Places(largest), None, None)
     assert largest[0].buffer(0.5).contains(shapely.multilinestrings(streets.lines))
     nodes, ends = np.unique(
         [complex(*line.coords[i]) for line in streets.lines for i in (0, -1)], return_inverse=True

@@ -4,17 +4,17 @@ import numpy as np
 import pandas
 import pytest
 
-from aerialscan.analysis.dates.stays import change_between
+from aerialscan.analysis.dates.stays import turnover_between
 from aerialscan.analysis.inputs.plane import Plane
-from aerialscan.analysis.inputs.results import Result
+from aerialscan.analysis.inputs.results import Findings
 from aerialscan.geo.ground import Ground
 from tests.analysis.drawn import BAYS, PAINTS, PARKED, car, moved, town_cars
 
 
 def change(*dates):
-    plane = Plane(Ground(None, 1), None)
+    plane = Plane(Ground(None, 1))
     tables = (pandas.DataFrame(cars).astype({"color": "string"}) for cars in dates)
-    return change_between(*(Result(Path(), plane, cars, None, {}) for cars in tables))
+    return turnover_between(*(Findings(Path(), plane, cars, None, {}) for cars in tables))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ def street(width_m, *points):
 
 def streets_of(*shapes, sidewalks=(), scanned=None):
     surface = Places(dissolved(np.array(shapes, object)))
-    return Streets(surface, dissolved(np.array(sidewalks, object)), scanned and Places(np.array([scanned])))
+    return Streets(
+        surface, Places(dissolved(np.array(sidewalks, object))), scanned and Places(np.array([scanned]))
+    )
 
 
 def arms(streets):

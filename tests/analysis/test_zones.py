@@ -21,13 +21,13 @@ def zones_of(town, tmp_path, run):
 
 @pytest.mark.parametrize(("name", "crs"), [("z.geojson", "EPSG:4326"), ("z.shp", "EPSG:2249")])
 def test_totals_in_any_format_and_crs(zones_of, name, crs):
-    zones = zones_of(frame([WEST, EAST, BEYOND], crs, code=["007", "Süd", "x'; --"]), name=name)
-    assert zones["code"].tolist() == ["007", "Süd", "x'; --"]
-    assert zones["scanned"].tolist() == [1, 0.5, 0]
-    assert zones["cars"][:2].tolist() == [4, 31]
+    zones = zones_of(frame([WEST, BEYOND, EAST], crs, code=["007", "far", "Süd'; --"]), name=name)
+    assert zones["code"].tolist() == ["007", "Süd'; --"]
+    assert zones["scanned"].tolist() == [1, 0.5]
+    assert zones["cars"].tolist() == [4, 31]
     areas = zones[["street_m2", "sidewalk_m2", "parking_m2", "building_m2"]]
-    assert areas[:2].to_numpy().ravel() == pytest.approx([1256, 485, 0, 600, 1256, 485, 1080, 200], abs=0.5)
-    assert zones.loc[2, ["cars", *areas]].isna().all()
+    assert areas.to_numpy().ravel() == pytest.approx([1256, 485, 0, 600, 1256, 485, 1080, 200], abs=0.5)
+    assert zones[["paving_m2", "sealed_share"]].isna().all(axis=None)
 
 
 def test_own_fields_keep_their_values_and_give_way_by_name(zones_of, town):
@@ -44,7 +44,7 @@ def test_own_fields_keep_their_values_and_give_way_by_name(zones_of, town):
 
 def test_people_are_spread_by_building_area(zones_of):
     zones = zones_of(frame([WEST, EAST, BEYOND]), "--population", 1000)
-    assert zones["population"].fillna(-1).tolist() == pytest.approx([750, 250, -1], abs=0.1)
+    assert zones["population"].tolist() == pytest.approx([750, 250], abs=0.1)
 
 
 def test_overlapping_zones_do_not_thin_the_people_out(zones_of):

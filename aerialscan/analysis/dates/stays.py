@@ -9,16 +9,17 @@ from scipy.spatial import cKDTree
 
 from aerialscan.analysis.dates.likeness import alike_pairs
 from aerialscan.analysis.dates.shift import shifts
-from aerialscan.analysis.inputs.results import Result
-from aerialscan.analysis.layers import layer
+from aerialscan.analysis.inputs.results import Findings
+from aerialscan.analysis.layers import to_layer
 from aerialscan.geo.matching import greedy_pairs
+from aerialscan.results.contract import CARS, STAYS
 from aerialscan.results.layer import Layer
 
 _SAME_SPOT_M = 1.0
 
 
 @dataclass(frozen=True)
-class Change:
+class Turnover:
     """From one date to the next."""
 
     earlier: np.ndarray
@@ -29,7 +30,7 @@ class Change:
     """The later cars on ground that the earlier date covered too."""
 
 
-def change_between(before: Result, after: Result) -> Change:
+def turnover_between(before: Findings, after: Findings) -> Turnover:
     assert before.cars is not None and after.cars is not None
     shift_m = shifts(before.cars, after.cars)
     xy = after.car_xy if shift_m is None else after.car_xy - shift_m
@@ -38,22 +39,22 @@ def change_between(before: Result, after: Result) -> Change:
     kept = greedy_pairs(one, other, np.linalg.norm(before.car_xy[one] - xy[other], axis=1))
     earlier = np.full(len(xy), -1)
     earlier[other[kept]] = one[kept]
-    scanned = before.scanned.get("cars")
-    comparable = np.ones(len(xy), bool) if scanned is None else scanned.holds(xy) | (earlier >= 0)
-    return Change(earlier, None if shift_m is None else np.median(shift_m, axis=0), comparable)
+    comparable = before.scanned_for(CARS).holds(xy) | (earlier >= 0)
+    return Turnover(earlier, None if shift_m is None else np.median(shift_m, axis=0), comparable)
 
 
-def stays_layer(results: dict[str, Result], changes: list[Change]) -> Layer:
+def stays_layer(by_date: dict[str, Findings], turnovers: list[Turnover]) -> Layer:
     """A row for each unbroken run of sightings, at the place of its first."""
-    dates, first = np.array(list(results), object), next(iter(results.values()))
+    dates, first = np.array(list(by_date), object), next(iter(by_date.values()))
+    # For each date, the number of each car's run. A car that stayed carries on its earlier run.
     runs, total = [np.arange(len(first.car_xy))], len(first.car_xy)
-    for change in changes:
-        run = total + np.arange(len(change.earlier))
-        stayed = change.earlier >= 0
-        run[stayed] = runs[-1][change.earlier[stayed]]
+    for turnover in turnovers:
+        run = total + np.arange(len(turnover.earlier))
+        stayed = turnover.earlier >= 0
+        run[stayed] = runs[-1][turnover.earlier[stayed]]
         runs.append(run)
         total += len(run)
-    sightings = pandas.concat([result.cars for result in results.values()], ignore_index=True)
+    sightings = pandas.concat([findings.cars for findings in by_date.values()], ignore_index=True)
     sightings["date"] = np.repeat(np.arange(len(dates)), [len(run) for run in runs])
     by_run = sightings.groupby(np.concatenate(runs))
     stays = by_run[["x", "y", "color", "date"]].first().assign(dates=by_run.size()).query("dates > 1")
@@ -65,4 +66,4 @@ def stays_layer(results: dict[str, Result], changes: list[Change]) -> Layer:
         "color": stays["color"].to_numpy(object, na_value=None),
     }
     points = shapely.points(stays[["x", "y"]].to_numpy(float))
-    return layer("stays", "Point", fields, first.plane.to_map(points), first.plane)
+    return to_layer(STAYS, fields, first.plane.to_map(points), first.plane)

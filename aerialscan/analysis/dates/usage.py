@@ -1,81 +1,93 @@
 """Cars by place and date, on one set of lots and streets for all dates."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas
 import shapely
 
-from aerialscan.analysis.areas import Places, dissolved
-from aerialscan.analysis.inputs.results import Result
-from aerialscan.analysis.layers import layer, ratio, whole
+from aerialscan.analysis.areas import Places
+from aerialscan.analysis.inputs.fields import field_named
+from aerialscan.analysis.inputs.results import Findings
+from aerialscan.analysis.layers import integers, ratio, to_layer
 from aerialscan.analysis.parking.lots import Lots
 from aerialscan.analysis.streets.stretches import Streets
+from aerialscan.results.classes import Role
+from aerialscan.results.contract import SURFACES, USAGE
 from aerialscan.results.layer import Layer
 
+LOT_KIND, STREET_KIND = Role.PARKING.value, Role.STREET.value
 _NAME_FIELDS = ("place", "name", "id")
 
 
-def shifted_back(result: Result, shift_m: np.ndarray) -> Result:
+def shifted_back(findings: Findings, shift_m: np.ndarray) -> Findings:
     """A date moved onto the first one."""
 
-    def moved(by_name: dict[str, Places]) -> dict[str, Places]:
-        return {k: Places(shapely.transform(v.shapes, lambda xy: xy - shift_m)) for k, v in by_name.items()}
+    def moved(places: Places) -> Places:
+        return Places(shapely.transform(places.shapes, lambda xy: xy - shift_m))
 
-    assert result.cars is not None
-    cars = result.cars.assign(x=result.cars["x"] - shift_m[0], y=result.cars["y"] - shift_m[1])
+    cars = findings.cars
     return replace(
-        result, cars=cars, surfaces=moved(result.surfaces or {}) or None, scanned=moved(result.scanned)
+        findings,
+        cars=None if cars is None else cars.assign(x=cars["x"] - shift_m[0], y=cars["y"] - shift_m[1]),
+        surfaces=findings.surfaces and {name: moved(places) for name, places in findings.surfaces.items()},
+        scanned={layer: moved(places) for layer, places in findings.scanned.items()},
     )
 
 
-def usage_layer(results: dict[str, Result], surveyed: Lots | None) -> Layer:
-    dates, plane = list(results.values()), next(iter(results.values())).plane
-    segmented = [result for result in dates if result.surfaces]
-    lots = surveyed or Lots.found(
-        _on_any_date(r.surfaces["parking"] for r in dates if r.surfaces).shapes, plane
-    )
-    scanned = [result.scanned["surfaces"] for result in segmented if "surfaces" in result.scanned]
-    streets = Streets(
-        _on_any_date(result.surfaces["street"] for result in dates if result.surfaces),
-        np.array([], object),
-        _on_any_date(scanned) if len(scanned) == len(segmented) else None,
-    )
+def usage_layer(by_date: dict[str, Findings], surveyed: Lots | None) -> Layer:
+    """A row for each place and date. The lots come before the streets."""
+    dates = list(by_date.values())
+    plane = dates[0].plane
+    lots = surveyed or Lots.found(_on_any_date(dates, Role.PARKING), plane)
+    streets = Streets(_on_any_date(dates, Role.STREET), None, _segmented_on_any_date(dates))
+    lot_count, street_count = len(lots.places), len(streets.lines)
+
     cars = pandas.DataFrame(
         {
-            date: np.append(lots.cars(result), streets.cars(result, lots.places))
-            for date, result in results.items()
+            date: np.append(lots.cars(found), streets.cars(found, lots.places))
+            for date, found in by_date.items()
         }
     )
-    peak, counts = cars.max(axis=1).to_numpy(), (len(lots.places), len(streets.lines))
-    capacity = np.append(lots.capacity(peak[: counts[0]]), streets.capacity())
-    names = [*_lot_names(lots), *(f"street {number + 1}" for number in range(counts[1]))]
-    place, by_row = np.repeat(np.arange(len(cars)), len(dates)), cars.to_numpy().ravel()
+    peak = cars.max(axis=1).to_numpy()
+    capacity = np.append(lots.capacity(peak[:lot_count]), streets.capacity())
+    names = [*_lot_names(lots), *(f"street {number + 1}" for number in range(street_count))]
+    kinds = [LOT_KIND] * lot_count + [STREET_KIND] * street_count
+    on_map = np.append(lots.on_map, plane.to_map(streets.ribbons()))
+
+    place_of_row, cars_of_row = np.repeat(np.arange(len(cars)), len(dates)), cars.to_numpy().ravel()
     fields = {
-        "place": np.array(names, object)[place],
-        "kind": np.repeat(np.array(["parking", "street"], object), counts)[place],
-        "date": np.tile(np.array(list(results), object), len(cars)),
-        "cars": whole(by_row),
-        "capacity": whole(capacity[place]),
-        "occupancy": ratio(by_row, capacity[place]),
-        "mean_cars": cars.mean(axis=1).to_numpy(float).round(2)[place],
-        "peak_cars": whole(peak[place]),
+        "place": np.array(names, object)[place_of_row],
+        "kind": np.array(kinds, object)[place_of_row],
+        "date": np.tile(np.array(list(by_date), object), len(cars)),
+        "cars": integers(cars_of_row),
+        "capacity": integers(capacity[place_of_row]),
+        "occupancy": ratio(cars_of_row, capacity[place_of_row]),
+        "mean_cars": cars.mean(axis=1).to_numpy(float).round(2)[place_of_row],
+        "peak_cars": integers(peak[place_of_row]),
     }
-    return layer(
-        "usage", "Polygon", fields, np.append(lots.on_map, plane.to_map(streets.ribbons()))[place], plane
-    )
+    return to_layer(USAGE, fields, on_map[place_of_row], plane)
 
 
-def _on_any_date(dates: Iterable[Places]) -> Places:
-    return Places(dissolved(np.concatenate([np.array([], object), *(places.shapes for places in dates)])))
+def _on_any_date(dates: Sequence[Findings], role: Role) -> Places:
+    surfaces = [findings.surfaces_with(role) for findings in dates]
+    return Places.union([surface for surface in surfaces if surface is not None])
+
+
+def _segmented_on_any_date(dates: Sequence[Findings]) -> Places | None:
+    """None if a date that has surfaces does not say where it looked for them."""
+    segmented = [findings for findings in dates if findings.surfaces]
+    if not all(SURFACES in findings.scanned for findings in segmented):
+        return None
+    return Places.union([findings.scanned[SURFACES] for findings in segmented])
 
 
 def _lot_names(lots: Lots) -> list[str]:
     """The user's own names, if a field tells all the lots apart."""
-    fields = {name.strip().lower(): name for name in lots.own_fields}
-    for name in filter(fields.__contains__, _NAME_FIELDS):
-        names = lots.own_fields[fields[name]].astype("string").replace("", None)
-        if names.notna().all() and names.is_unique:
-            return names.tolist()
-    return [f"lot {number + 1}" for number in range(len(lots.places))]
+    for name in _NAME_FIELDS:
+        if field := field_named(list(lots.own_fields), name):
+            names = lots.own_fields[field].astype("string").replace("", None)
+            if names.notna().all() and names.is_unique:
+                return names.tolist()
+    return [f"lot {number}" for number in lots.numbers]

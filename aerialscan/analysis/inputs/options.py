@@ -1,29 +1,29 @@
 """The settings of `measure` and `compare`, checked before any file is opened."""
 
 import math
+import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 
 from aerialscan.errors import UsageError
-
-_ISO_DATE = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d)?)?)?)?")
+from aerialscan.geo.vectors import Vectors
 
 
 @dataclass(frozen=True)
-class MeasureOptions:
-    lots: Path | None = None
-    zones: Path | None = None
+class ZoneOptions:
+    """All that decides the rows of the zones layer, and their people."""
+
+    zones: tuple[Vectors, ...] = ()
     grid_m: float | None = None
     population: float | str | None = None
     """A number of people, or the field of `zones` that holds each zone's."""
     people_per_m2: float | None = None
-    overwrite: bool = False
 
     @property
     def wants_zones(self) -> bool:
-        return self.zones is not None or self.grid_m is not None
+        return bool(self.zones) or self.grid_m is not None
 
     @property
     def wants_people(self) -> bool:
@@ -31,11 +31,12 @@ class MeasureOptions:
 
     def __post_init__(self) -> None:
         by_field = isinstance(self.population, str)
-        if self.grid_m is not None and not 1 <= self.grid_m <= 100_000:
+        if self.grid_m is not None and not _is_number(self.grid_m, 1, 100_000):
             raise UsageError("--grid is a cell's side in metres, from 1 to 100000, such as 100")
-        for option, value in (("--population", self.population), ("--people-per-m2", self.people_per_m2)):
-            if isinstance(value, int | float) and not 0 <= value < math.inf:
-                raise UsageError(f"{option} is a number of zero or more")
+        if self.population is not None and not by_field and not _is_number(self.population, 0):
+            raise UsageError("--population is a number of zero or more, or the name of a field")
+        if self.people_per_m2 is not None and not _is_number(self.people_per_m2, 0):
+            raise UsageError("--people-per-m2 is a number of zero or more")
         if self.population is not None and self.people_per_m2 is not None:
             raise UsageError("--population spreads people and --people-per-m2 estimates them: give one")
         if by_field and not self.zones:
@@ -44,6 +45,12 @@ class MeasureOptions:
             raise UsageError("people are counted by zone: add --zones FILE or --grid METRES")
         if self.zones and self.grid_m and not by_field:
             raise UsageError("--zones goes with --grid only to spread --population FIELD: give one of them")
+
+
+def _is_number(value: object, least: float, most: float = math.inf) -> bool:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return math.isfinite(value) and least <= float(value) <= most
 
 
 def parse_population(text: str | None) -> float | str | None:
@@ -57,21 +64,11 @@ def parse_population(text: str | None) -> float | str | None:
         return text
 
 
-def dated(paths: Sequence[Path], dates: Sequence[str] | None) -> dict[str, Path]:
-    """The files by date, earliest first. ISO dates are sorted, and any other names keep their order."""
-    if len(paths) < 2:
-        raise UsageError("give the results of two or more dates")
-    if dates is None:
-        return {str(number): path for number, path in enumerate(paths, 1)}
-    names = [date.strip() for date in dates]
-    if len(names) != len(paths) or len(set(names)) != len(names) or not all(names):
-        raise UsageError(
-            f"--dates needs {len(paths)} different names, one for each file, such as 2021-04-12,2023-05-02"
-        )
-    pairs = list(zip(names, paths, strict=True))
-    return dict(sorted(pairs) if all(map(_ISO_DATE.fullmatch, names)) else pairs)
-
-
-def check_geopackage(path: Path) -> None:
+def geopackage_path(given: object, what: str) -> Path:
+    """The path of a file that is to take layers."""
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError(f"{what} is the path of a GeoPackage, not a {type(given).__name__}")
+    path = Path(given)
     if path.suffix.lower() != ".gpkg":
         raise UsageError(f"{path} cannot take layers: name a GeoPackage, which ends in .gpkg")
+    return path

@@ -1,151 +1,152 @@
 """The zones and lots that users bring, with their own fields."""
 
 import logging
-import re
-import warnings
-from collections.abc import Collection
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas
-import pyogrio
 import shapely
 from geopandas import GeoDataFrame
 
 from aerialscan.analysis.areas import Places, repaired
+from aerialscan.analysis.inputs.fields import amount, field_named, stacked
 from aerialscan.analysis.inputs.plane import with_short_edges
-from aerialscan.analysis.inputs.results import Result, has_crs
-from aerialscan.errors import DataError
-from aerialscan.geo.ground import LON_LAT, Ground, reproject
-from aerialscan.geo.vectors import layer_names, read_polygons
+from aerialscan.analysis.inputs.results import Findings
+from aerialscan.errors import AerialscanError, DataError
+from aerialscan.geo.ground import LON_LAT, Ground, known_crs
+from aerialscan.geo.vectors import Vectors, name_of, read_polygons, split_layer
 
 log = logging.getLogger(__name__)
 
-_NUMBER = re.compile(r"\+?\d+([.,]\d+)?([eE][+-]?\d\d?)?")
-_BLANK = ("", "na", "n/a", "#n/a", "nan", "null")
-_GROUPED_OR_DECIMAL = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
-_WHOLE_TYPES = {"int16": "Int64", "int32": "Int64", "int64": "Int64", "bool": "boolean"}
+VectorInputs = Vectors | Sequence[Vectors]
+"""One input, or a list of them."""
+
+
+class Origin(NamedTuple):
+    file: str
+    feature: int
+    """Counted from 1 within its file."""
+    number: int
+    """Counted from 1 through all the files."""
 
 
 @dataclass(frozen=True)
 class Supplied:
-    path: Path
+    """The polygons of one or more inputs that lie on scanned ground."""
+
+    name: str
+    """Of all the inputs, for messages."""
     fields: pandas.DataFrame
+    origins: list[Origin]
     places: Places
     """On the result's plane."""
     on_map: np.ndarray
     """In the result's CRS, with the user's own points."""
-
-    def field_named(self, name: str) -> str | None:
-        if name in self.fields:
-            return name
-        return next((own for own in self.fields if own.strip().lower() == name.lower()), None)
+    not_scanned: int
+    """How many more polygons the inputs have."""
 
     def amounts(self, field: str) -> np.ndarray:
-        """A field of counts, which a CSV holds as text. NaN where it is blank."""
-        return np.array([self._amount(field, row, value) for row, value in enumerate(self.fields[field], 1)])
-
-    def _amount(self, field: str, row: int, value: object) -> float:
-        if pandas.api.types.is_number(value) and 0 <= float(value) < np.inf:  # type: ignore[arg-type]
-            return float(value)  # type: ignore[arg-type]
-        text = "" if pandas.isna(value) is True else re.sub(r"\s", "", str(value))
-        if text.lower() in _BLANK:
-            return np.nan
-        where = f"{self.path}: {field} is {str(value)!r} in feature {row}"
-        if _GROUPED_OR_DECIMAL.fullmatch(text):
-            raise DataError(f"{where}, which can be read two ways: write it without a thousands separator")
-        if not _NUMBER.fullmatch(text):
-            raise DataError(f"{where}: write a plain number of zero or more, or leave it empty")
-        return float(text.replace(",", "."))
+        """A field of counts. NaN where it is blank."""
+        rows = zip(self.fields[field], self.origins, strict=True)
+        return np.array([amount(value, field, origin.file, origin.feature) for value, origin in rows], float)
 
 
-def read_supplied(path: Path, results: list[Result]) -> Supplied:
-    """Polygons to lay over results that share a plane."""
-    result = results[0]
-    with warnings.catch_warnings(record=True) as remarks:
-        warnings.simplefilter("always", RuntimeWarning)
-        frame = _read(path)
-        fields = _own_fields(path, frame)
-    for remark in dict.fromkeys(str(remark.message) for remark in remarks):
-        log.warning("%s: %s", path, remark)
-    shapes, plane = frame.geometry.to_numpy(), result.plane
-    ground = _ground_of(path, frame, results)
+def listed(given: VectorInputs | None) -> tuple[Vectors, ...]:
+    """Each input once. A list of geometries is one input."""
+    if given is None:
+        return ()
+    if not isinstance(given, list | tuple) or (given and all(isinstance(g, shapely.Geometry) for g in given)):
+        return (given,)
+    return tuple({_identity(each): each for each in given}.values())
+
+
+def file_of(given: Vectors) -> Path | None:
+    return split_layer(given)[0] if isinstance(given, str | os.PathLike) else None
+
+
+def short_name(given: Vectors) -> str:
+    """Without the folders, which are no business of those who get the result."""
+    return os.path.basename(name_of(given))
+
+
+def _identity(given: Vectors) -> object:
+    return os.path.realpath(given) if isinstance(given, str | os.PathLike) else id(given)
+
+
+def read_supplied(inputs: Sequence[Vectors], dates: Sequence[Findings]) -> Supplied:
+    """Polygons to lay over results that share a plane. Those on ground that none scanned are left out."""
+    parts: list[Supplied] = []
+    elsewhere = []
+    for given in inputs:
+        name, frame = name_of(given), read_polygons(given)
+        ground = _ground_of(name, frame, dates)
+        before = sum(len(part.places) + part.not_scanned for part in parts)
+        parts.append(_on_scan(name, frame, ground, dates, before))
+        if not len(parts[-1].places) and not _surrounds_scan(frame, ground, dates):
+            elsewhere.append(f"{name} has no polygon on the ground of {dates[0].path}: check its CRS")
+    if len(elsewhere) == len(inputs) and all(date.has_coverage for date in dates):
+        raise DataError(elsewhere[0])
+    for message in elsewhere:
+        log.warning("%s", message)
+    return Supplied(
+        ", ".join(part.name for part in parts),
+        stacked([part.fields for part in parts]),
+        [origin for part in parts for origin in part.origins],
+        Places(np.concatenate([part.places.shapes for part in parts])),
+        np.concatenate([part.on_map for part in parts]),
+        sum(part.not_scanned for part in parts),
+    )
+
+
+def _on_scan(
+    name: str, frame: GeoDataFrame, ground: Ground, dates: Sequence[Findings], features_before: int
+) -> Supplied:
+    shapes, plane = frame.geometry.to_numpy(), dates[0].plane
     in_metres = plane.to_metres(with_short_edges(shapes, ground), ground)
-    on_map = shapes if ground.flat_unit_m else reproject(shapes, ground.crs, plane.ground.crs)
-    if not np.isfinite(shapely.bounds([in_metres, on_map])).all():
-        raise DataError(f"{path} reaches beyond the CRS of {result.path}: check its CRS, or clip it")
-    supplied = Supplied(path, fields, Places(repaired(in_metres)), on_map)
-    _refuse_elsewhere(supplied, results)
-    return supplied
+    beyond = DataError(f"{name} reaches beyond the CRS of {dates[0].path}: check its CRS, or clip it")
+    if not np.isfinite(shapely.bounds(in_metres)).all():
+        raise beyond
+    places = Places(repaired(in_metres))
+    rows = np.flatnonzero(np.any([date.reaches(places) for date in dates], axis=0))
+    on_map = plane.to_map(shapes[rows], ground)
+    if not np.isfinite(shapely.bounds(on_map)).all():
+        raise beyond
+    fields = pandas.DataFrame(frame.drop(columns=frame.geometry.name)).iloc[rows].rename(columns=str)
+    if name.lower().endswith(".csv"):
+        fields = fields.drop(columns=field_named(list(fields), "WKT") or [])
+    origins = [Origin(name, row + 1, features_before + row + 1) for row in rows.tolist()]
+    left_out = len(frame) - len(rows)
+    return Supplied(name, fields, origins, Places(places.shapes[rows]), repaired(on_map), left_out)
 
 
-def beside(own: pandas.DataFrame, ours: Collection[str], prefix: str) -> pandas.DataFrame:
-    """The user's fields, renamed where a GeoPackage, which ignores letter case, would see a name twice."""
-    taken, reserved, names = {*ours, "geometry"}, {name.lower() for name in own}, []
-    for name in own:
-        if name.lower() in taken:
-            while name.lower() in taken or name.lower() in reserved:
-                name = prefix + name
-        taken.add(name.lower())
-        names.append(name)
-    return own.set_axis(names, axis=1)
-
-
-def _read(path: Path) -> GeoDataFrame:
-    if path.suffix.lower() == ".csv" and not layer_names(path):
-        raise DataError(
-            f"{path} has no geometry: its first line must name the columns, "
-            "with the polygons in one named WKT, and it must be saved as UTF-8"
-        )
-    return read_polygons(path)
-
-
-def _own_fields(path: Path, frame: GeoDataFrame) -> pandas.DataFrame:
-    fields = pandas.DataFrame(frame.drop(columns=frame.geometry.name))
-    infos = [pyogrio.read_info(path, name, force_feature_count=True) for name in layer_names(path)]
-    for info in infos:
-        if list(info["fields"]) != list(fields):
-            continue
-        if len(infos) == 1 and info["features"] > len(frame):
-            log.warning(
-                "%s: %d features have no polygon and are left out", path, info["features"] - len(frame)
-            )
-        # One null turns a column of whole numbers into floats, and district 7 into 7.0.
-        for name, dtype in zip(info["fields"], info["dtypes"], strict=True):
-            if dtype in _WHOLE_TYPES:
-                fields[name] = fields[name].astype(_WHOLE_TYPES[dtype])
-        if info["driver"] == "CSV":
-            return fields.drop(columns=[name for name in fields if name.upper() == "WKT"])
-    return fields
-
-
-def _ground_of(path: Path, frame: GeoDataFrame, results: list[Result]) -> Ground:
-    result, own = results[0], results[0].plane.ground
-    if has_crs(frame):
-        ground = Ground.of(frame.crs.srs)
+def _ground_of(name: str, frame: GeoDataFrame, dates: Sequence[Findings]) -> Ground:
+    own = dates[0].plane.ground
+    if crs := known_crs(frame.crs and frame.crs.srs):
+        ground = Ground.of(crs)
         if bool(ground.flat_unit_m) != bool(own.flat_unit_m):
             raise DataError(
-                f"{path} cannot be laid over {result.path}, as only one of them is georeferenced: "
+                f"{name} cannot be laid over {dates[0].path}, as only one of them is georeferenced: "
                 "draw the polygons over the result, in its CRS or lack of one, and save them as a GeoPackage"
             )
         return ground
     if own.flat_unit_m:
         return own
-    # A CSV cannot name its CRS. That its polygons fall on the scan is evidence enough.
-    for ground, name in ((own, "the result's CRS"), (Ground.of(LON_LAT), "longitude and latitude")):
-        bounds = shapely.total_bounds(result.plane.to_metres(frame.geometry.to_numpy(), ground))
-        if np.isfinite(bounds).all() and any(shapely.box(*bounds).intersects(r.extent) for r in results):
-            log.warning("%s has no CRS. It is read in %s, where it falls on the scan", path, name)
+    # A CSV or a bare geometry cannot name its CRS. That its polygons fall on the scan is evidence enough.
+    for ground, crs_name in ((own, "the result's CRS"), (Ground.of(LON_LAT), "longitude and latitude")):
+        if _surrounds_scan(frame, ground, dates):
+            log.warning("%s has no CRS. It is read in %s, where it falls on the scan", name, crs_name)
             return ground
-    raise DataError(f"{path} has no CRS and misses the scan: assign its CRS and save it as a GeoPackage")
+    raise DataError(f"{name} has no CRS and misses the scan: assign its CRS and save it as a GeoPackage")
 
 
-def _refuse_elsewhere(supplied: Supplied, results: list[Result]) -> None:
-    """Polygons that all miss the scan have a wrong CRS, or are the wrong file."""
-    known = all(result.scanned for result in results)
-    if not any(shapely.intersects(supplied.places.shapes, result.extent).any() for result in results):
-        message = f"{supplied.path} has no polygon on the ground of {results[0].path}: check its CRS"
-        if known:
-            raise DataError(message)
-        log.warning("%s", message)
+def _surrounds_scan(frame: GeoDataFrame, ground: Ground, dates: Sequence[Findings]) -> bool:
+    """Whether the box around all the polygons meets a scan. If not, the CRS or the file is the wrong one."""
+    try:
+        bounds = shapely.total_bounds(dates[0].plane.to_metres(frame.geometry.to_numpy(), ground))
+    except AerialscanError:  # the coordinates make no sense in this CRS
+        return False
+    return bool(np.isfinite(bounds).all()) and any(shapely.box(*bounds).intersects(d.extent) for d in dates)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas
 import shapely
 
+from aerialscan.analysis.areas import Places
 from aerialscan.analysis.streets.centrelines import Centrelines
 from aerialscan.analysis.streets.outlines import Outlines, Stations, left_of
 from aerialscan.analysis.streets.scan_edge import ScanEdge
@@ -16,9 +17,10 @@ _OVERLAP_M = 1.5
 """A sidewalk that was drawn by hand may start this far within the street."""
 
 
-def widths(network: Centrelines, sidewalks: np.ndarray, scan_edge: ScanEdge) -> pandas.DataFrame:
+def widths(network: Centrelines, sidewalks: Places | None, scan_edge: ScanEdge) -> pandas.DataFrame:
     """A row for each line: medians over its cross-sections, NaN where none could be measured."""
-    stations, walks = Stations.along(network.lines, _STEP_M), Outlines(sidewalks)
+    stations = Stations.along(network.lines, _STEP_M)
+    walks = None if sidewalks is None else Outlines(sidewalks.shapes)
     sections = {"width_m": np.zeros(len(stations.xy))}
     for side, sign in (("left", 1), ("right", -1)):
         across = sign * left_of(stations.ahead)
@@ -28,7 +30,7 @@ def widths(network: Centrelines, sidewalks: np.ndarray, scan_edge: ScanEdge) -> 
         kerb = stations.xy + across * np.minimum(kerb_m, reach_m)[:, None]
         kerb_m = np.where((kerb_m <= reach_m) & ~scan_edge.is_near(kerb), kerb_m, np.nan)
         verge_m = np.minimum(hits.first(entering=True) - kerb_m, _VERGE_M)
-        sidewalk_m = _sidewalk_m(walks, kerb, across, verge_m, scan_edge)
+        sidewalk_m = np.nan if walks is None else _sidewalk_m(walks, kerb, across, verge_m, scan_edge)
         sections["width_m"] += kerb_m
         sections[f"sidewalk_{side}_m"] = np.where(np.isnan(kerb_m), np.nan, sidewalk_m)
     frame = pandas.DataFrame(sections)[_outside_junctions(network, stations)]

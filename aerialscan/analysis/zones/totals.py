@@ -1,53 +1,119 @@
 """Totals by zone: the user's polygons, or the cells of a grid."""
 
+import logging
+
 import numpy as np
 import pandas
 import shapely
 
-from aerialscan.analysis.areas import Places
-from aerialscan.analysis.inputs.options import MeasureOptions
-from aerialscan.analysis.inputs.results import SURFACES, Result
-from aerialscan.analysis.inputs.supplied import Supplied, beside
-from aerialscan.analysis.layers import layer, whole
+from aerialscan.analysis.areas import WHOLLY_SCANNED, Places
+from aerialscan.analysis.inputs.fields import beside
+from aerialscan.analysis.inputs.options import ZoneOptions
+from aerialscan.analysis.inputs.results import Findings, is_more_than_sliver
+from aerialscan.analysis.inputs.supplied import Supplied
+from aerialscan.analysis.layers import Measured, integers, ratio, to_layer, total
 from aerialscan.analysis.zones.grid import grid_cells
-from aerialscan.analysis.zones.population import people_on_scan, spread_census, spread_total
-from aerialscan.results.layer import Layer
+from aerialscan.analysis.zones.population import apportioned, people_on_scan, spread_census, spread_total
+from aerialscan.results.classes import STANDARD, Role
+from aerialscan.results.contract import CARS, SURFACES, ZONES
 
-_SLIVER_M2 = 0.5
+log = logging.getLogger(__name__)
+
+_STRAY_M2 = 1.0
+"""More of a surface than this counts even in a zone that the coverage does not reach."""
 
 
-def zones_layer(result: Result, supplied: Supplied | None, options: MeasureOptions) -> Layer:
-    if supplied and not options.grid_m:
-        zones, on_map, own = supplied.places, supplied.on_map, supplied.fields
+def zones_layer(findings: Findings, supplied: Supplied | None, zoning: ZoneOptions) -> Measured:
+    """Zones that overlap each count what they hold. The totals count it once."""
+    if zoning.grid_m:
+        zones, on_map = grid_cells(findings, zoning.grid_m)
+        own, left_out = pandas.DataFrame(), {}
     else:
-        assert options.grid_m
-        (zones, on_map), own = grid_cells(result, options.grid_m), pandas.DataFrame()
-    held = {"cars": result.cars, "surfaces": result.surfaces}
-    share = {name: zones.share_in(result.scanned.get(name)) for name in held if held[name] is not None}
-    area_m2, unknown = shapely.area(zones.shapes), np.full(len(zones), np.nan)
-    seen = {name: value * area_m2 > np.minimum(_SLIVER_M2, area_m2 / 100) for name, value in share.items()}
+        assert supplied
+        zones, on_map = supplied.places, supplied.on_map
+        own, left_out = supplied.fields, {"zones_not_scanned": supplied.not_scanned}
+    share = {layer: findings.scanned_share(zones, layer) for layer in (CARS, SURFACES)}
+    least_share = np.min([share[layer] for layer in findings.layers], axis=0)
+    has_surfaces = is_more_than_sliver(share[SURFACES], zones)
 
-    cars = zones.count(result.car_xy)
-    ours = {"cars": whole(np.where(seen["cars"] | (cars > 0), cars, np.nan) if "cars" in seen else unknown)}
-    for name in SURFACES:
-        found_m2 = zones.area_of(result.surfaces[name]) if result.surfaces else unknown
-        ours[f"{name}_m2"] = np.where(seen.get("surfaces", False) | (found_m2 > 1), found_m2, np.nan).round(1)
-    ours["scanned"] = np.min(list(share.values()), 0).round(3)
-    people = _people(result, zones, ours["building_m2"], supplied, options)
-    ours["population"] = np.where(np.isnan(ours["building_m2"]), np.nan, people).round(2)
-    return layer("zones", "Polygon", {**beside(own, ours, "zone_"), **ours}, on_map, result.plane)
+    cars = zones.count(findings.car_xy)
+    cars = np.where(is_more_than_sliver(share[CARS], zones) | (cars > 0), cars, np.nan)
+    class_m2 = _class_areas(findings, zones, has_surfaces)
+    people, everyone = _people(findings, zones, has_surfaces, supplied, zoning)
+    ours = {
+        "cars": integers(cars),
+        **{f"{name}_m2": area_m2.round(1) for name, area_m2 in class_m2.items()},
+        "sealed_share": _sealed_share(findings, class_m2, share[SURFACES] * shapely.area(zones.shapes)),
+        "scanned": least_share.round(3) if findings.has_coverage else np.full(len(zones), np.nan),
+        "population": people,
+    }
+    totals = {
+        "zones": len(zones),
+        "cars": None if total(cars) is None else int(zones.holds(findings.car_xy).sum()),
+        "population": everyone,
+    }
+    layer = to_layer(ZONES, {**beside(own, ours, "zone_"), **ours}, on_map, findings.plane)
+    return Measured(layer, totals, left_out)
+
+
+def _class_areas(findings: Findings, zones: Places, has_surfaces: np.ndarray) -> dict[str, np.ndarray]:
+    """The standard classes are always there, as NaN if the model did not know them."""
+    class_m2 = {each.name: np.full(len(zones), np.nan) for each in STANDARD.outlined}
+    for name, surface in (findings.surfaces or {}).items():
+        area_m2 = zones.area_of(surface)
+        class_m2[name] = np.where(has_surfaces | (area_m2 > _STRAY_M2), area_m2, np.nan)
+    return class_m2
+
+
+def _sealed_share(findings: Findings, class_m2: dict[str, np.ndarray], scanned_m2: np.ndarray) -> np.ndarray:
+    """Of the scanned ground. Unknown where the model knew no paving, since it then takes yards for soil."""
+    if not findings.classes.names_with(Role.PAVING) or SURFACES not in findings.scanned:
+        return np.full(len(scanned_m2), np.nan)
+    sealed_m2 = sum((class_m2[name] for name in findings.classes.names_with(Role.SEALED)), np.zeros(1))
+    return ratio(sealed_m2, scanned_m2).clip(0, 1)
 
 
 def _people(
-    result: Result, zones: Places, building_m2: np.ndarray, census: Supplied | None, options: MeasureOptions
-) -> np.ndarray:
-    if options.people_per_m2 is not None:
-        return building_m2 * options.people_per_m2
-    if options.population is None or not result.surfaces:
-        return np.full(len(zones), np.nan)
-    buildings, scanned = result.surfaces["building"], result.scanned.get("surfaces")
-    if not isinstance(options.population, str):
-        return spread_total(options.population, zones, building_m2, buildings)
-    assert census
-    people = people_on_scan(census, options.population, scanned)
-    return spread_census(people, census.places, zones, buildings, scanned) if options.grid_m else people
+    findings: Findings,
+    zones: Places,
+    has_surfaces: np.ndarray,
+    supplied: Supplied | None,
+    zoning: ZoneOptions,
+) -> tuple[np.ndarray, int | None]:
+    """In each zone, and in all of them."""
+    buildings = findings.surfaces_with(Role.BUILDING)
+    if not zoning.wants_people or buildings is None:
+        return np.full(len(zones), np.nan), None
+    if isinstance(zoning.population, str):
+        assert supplied
+        people = people_on_scan(supplied, zoning.population, findings)
+        if zoning.grid_m:
+            people = spread_census(people, supplied.places, zones, buildings, findings.scanned_for(SURFACES))
+        elif zones.overlap_each_other():
+            log.warning("%s: zones overlap, so their people have no total", supplied.name)
+            return _rounded(people, has_surfaces), None
+        return _rounded(people, has_surfaces), total(people)
+
+    building_m2 = zones.area_of(buildings)
+    all_buildings_m2 = building_m2.sum()
+    if not zoning.grid_m and zones.overlap_each_other():
+        all_buildings_m2 = Places.union([zones]).area_of(buildings).sum()
+    if zoning.people_per_m2 is not None:
+        people, everyone = building_m2 * zoning.people_per_m2, all_buildings_m2 * zoning.people_per_m2
+    else:
+        assert zoning.population is not None
+        people, everyone = spread_total(zoning.population, building_m2, all_buildings_m2), zoning.population
+        if supplied and (
+            supplied.not_scanned or (findings.scanned_share(zones, SURFACES) < WHOLLY_SCANNED).any()
+        ):
+            log.warning(
+                "%s reaches beyond the scan, and all of --population is put on the scanned part",
+                supplied.name,
+            )
+    people = _rounded(people, has_surfaces)
+    return people, None if np.isnan(people).all() else round(everyone)
+
+
+def _rounded(people: np.ndarray, has_surfaces: np.ndarray) -> np.ndarray:
+    """Where no buildings were looked for, nobody means unknown."""
+    return apportioned(np.where(has_surfaces | (people > 0), people, np.nan))
