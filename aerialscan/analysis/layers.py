@@ -16,7 +16,7 @@ from aerialscan.results.layer import Layer
 @dataclass(frozen=True)
 class Measured:
     layer: Layer
-    totals: dict[str, float | None]
+    totals: Mapping[str, float | None]
     left_out: dict[str, int] = field(default_factory=dict)
     """How many places the totals lack, by the reason."""
 

@@ -83,6 +83,11 @@ def test_grid_lies_at_round_coordinates(town, run):
     assert not (read(town, "zones").bounds % 100).any(axis=None)
 
 
+def test_scan_that_ends_on_grid_lines_has_no_cells_beyond_them(tmp_path, totals):
+    path = drawn.result(tmp_path / "a.gpkg", drawn.town(), drawn.town_cars(), drawn_in=drawn.UTM)
+    assert totals("measure", path, "--grid", 40)["zones"]["zones"] == 5 * 4
+
+
 @pytest.mark.parametrize("crs", [drawn.UTM, "EPSG:4326"])
 def test_csv_is_read_in_the_crs_that_puts_it_on_the_scan(town, tmp_path, run, crs):
     path = tmp_path / "zones.csv"

@@ -84,7 +84,7 @@ def _joined_across_antimeridian(shapes: np.ndarray, world_width: float) -> np.nd
     shapes = shapes.copy()
     left, _, right, _ = shapely.bounds(shapes).T
     for index in np.flatnonzero(right - left > world_width / 2):
-        joined = _unwrapped(shapes[index], world_width / 2, world_width)
+        (joined,) = _unwrapped(shapes[[index]], world_width / 2, world_width)
         if 0 < joined.bounds[2] - joined.bounds[0] < _NEAR_ANTIMERIDIAN * world_width:
             shapes[index] = joined
     return shapes

@@ -10,7 +10,7 @@ import pandas
 import shapely
 from geopandas import GeoDataFrame
 
-from aerialscan.analysis.areas import Places, dissolved, polygon_parts, polygons_only
+from aerialscan.analysis.areas import Places, dissolved, polygon_parts, polygons_only, repaired
 from aerialscan.analysis.inputs.plane import Plane, with_short_edges
 from aerialscan.errors import DataError
 from aerialscan.geo.ground import Ground, reproject
@@ -63,12 +63,14 @@ class Findings:
     @cached_property
     def footprint(self) -> Places:
         """The ground that was scanned for any layer. Without coverage, a box around all features."""
-        parts = list(self.scanned.values())
+        shapes = [shape for places in self.scanned.values() for shape in places.shapes]
         if not self.has_coverage:
             corners = [shapely.bounds(each.shapes).reshape(-1, 2) for each in (self.surfaces or {}).values()]
             xy = np.concatenate([self.car_xy - _HALF_CAR_M, self.car_xy + _HALF_CAR_M, *corners])
-            parts.append(Places(np.array([shapely.box(*xy.min(0), *xy.max(0))] if len(xy) else [], object)))
-        return Places.union(parts)
+            if len(xy):
+                shapes.append(shapely.box(*xy.min(0), *xy.max(0)))
+        # Not Places.union, whose hairline would reach into the cells beside a scan that ends on a grid line.
+        return Places(polygon_parts(np.array([shapely.union_all(repaired(np.array(shapes, object)))])))
 
     @cached_property
     def extent(self) -> shapely.Geometry:

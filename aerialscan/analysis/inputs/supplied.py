@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas
@@ -22,7 +22,7 @@ from aerialscan.geo.vectors import Vectors, name_of, read_polygons, split_layer
 
 log = logging.getLogger(__name__)
 
-VectorInputs = Vectors | Sequence[Vectors]
+VectorInputs: TypeAlias = Vectors | Sequence[Vectors]
 """One input, or a list of them."""
 
 
