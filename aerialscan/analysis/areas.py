@@ -10,7 +10,6 @@ from aerialscan.geo.components import connected_components
 
 _PIECE_POINTS = 200
 _HAIRLINE_M = 0.001
-_HAIRLINE_SHARE = 1e-4
 _OFF_CENTRE = 0.4871
 """A cut through the very middle of a drawn shape would often run through its corners."""
 _NUDGE_M = (1.3e-4, 0.7e-4)
@@ -165,10 +164,10 @@ class Places:
         shared[crossing] = shapely.intersection(outer[crossing], shared[crossing])
         return owner[here], their_owner[there], shared
 
-    def overlap_each_other(self) -> bool:
-        """By more than the hairlines between neighbours."""
+    def overlap_share(self) -> float:
+        """The area that pairs of places have in common, as a share of the area of all."""
         one, other, shared = self.overlaps(self)
-        return shapely.area(shared[one != other]).sum() > _HAIRLINE_SHARE * shapely.area(self.shapes).sum()
+        return shapely.area(shared[one < other]).sum() / max(shapely.area(self.shapes).sum(), 1e-9)
 
     def share_in(self, other: "Places") -> np.ndarray:
         """For each place, the share of it that lies in the other's shapes."""

@@ -56,6 +56,14 @@ def test_zones_of_several_files_all_count_and_their_totals_once(town, tmp_path, 
     assert read(town, "zones")["cars"].tolist() == [4, 31, 35]
 
 
+def test_nested_census_zones_never_count_people_twice(town):
+    census = [frame([WEST, EAST], people=[75, 25]), frame([drawn.GROUND], People=["100"])]
+    with pytest.raises(AerialscanError, match="count twice"):
+        measure(town, zones=census, population="people", grid_m=50)
+    assert measure(town, zones=census, population="people")["zones"]["population"] is None
+    assert read(town, "zones")["population"].tolist() == [75, 25, 100]
+
+
 def test_totals_of_a_whole_citys_lots_are_those_of_the_scanned_ones(town):
     city = [box(x, 400, x + 50, 450) for x in range(-500, 500, 100)]
     on_the_edge, bordering = box(190, 0, 230, 20), box(200, 50, 240, 70)

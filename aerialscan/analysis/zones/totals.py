@@ -14,6 +14,7 @@ from aerialscan.analysis.inputs.supplied import Supplied
 from aerialscan.analysis.layers import Measured, integers, ratio, to_layer, total
 from aerialscan.analysis.zones.grid import grid_cells
 from aerialscan.analysis.zones.population import apportioned, people_on_scan, spread_census, spread_total
+from aerialscan.errors import DataError
 from aerialscan.results.classes import STANDARD, Role
 from aerialscan.results.contract import CARS, SURFACES, ZONES
 
@@ -21,6 +22,9 @@ log = logging.getLogger(__name__)
 
 _STRAY_M2 = 1.0
 """More of a surface than this counts even in a zone that the coverage does not reach."""
+_HAIRLINE_OVERLAP = 5e-5
+_NESTED_OVERLAP = 0.01
+"""Less than this share comes from borders that were drawn twice."""
 
 
 def zones_layer(findings: Findings, supplied: Supplied | None, zoning: ZoneOptions) -> Measured:
@@ -87,16 +91,21 @@ def _people(
     if isinstance(zoning.population, str):
         assert supplied
         people = people_on_scan(supplied, zoning.population, findings)
+        is_nested = supplied.places.overlap_share() > _NESTED_OVERLAP
+        if zoning.grid_m and is_nested:
+            raise DataError(
+                f"{supplied.name}: zones overlap, so their {zoning.population} would count twice in the grid: "
+                "give one set of census zones"
+            )
         if zoning.grid_m:
             people = spread_census(people, supplied.places, zones, buildings, findings.scanned_for(SURFACES))
-        elif zones.overlap_each_other():
+        if is_nested:
             log.warning("%s: zones overlap, so their people have no total", supplied.name)
-            return _rounded(people, has_surfaces), None
-        return _rounded(people, has_surfaces), total(people)
+        return _rounded(people, has_surfaces), None if is_nested else total(people)
 
     building_m2 = zones.area_of(buildings)
     all_buildings_m2 = building_m2.sum()
-    if not zoning.grid_m and zones.overlap_each_other():
+    if not zoning.grid_m and zones.overlap_share() > _HAIRLINE_OVERLAP:
         all_buildings_m2 = Places.union([zones]).area_of(buildings).sum()
     if zoning.people_per_m2 is not None:
         people, everyone = building_m2 * zoning.people_per_m2, all_buildings_m2 * zoning.people_per_m2
