@@ -115,12 +115,17 @@ def _on_scan(
     on_map = plane.to_map(shapes[rows], ground)
     if not np.isfinite(shapely.bounds(on_map)).all():
         raise beyond
-    fields = pandas.DataFrame(frame.drop(columns=frame.geometry.name)).iloc[rows].rename(columns=str)
-    if name.lower().endswith(".csv"):
-        fields = fields.drop(columns=field_named(list(fields), "WKT") or [])
+    fields = _own_fields(name, frame).iloc[rows]
     origins = [Origin(name, row + 1, features_before + row + 1) for row in rows.tolist()]
     left_out = len(frame) - len(rows)
     return Supplied(name, fields, origins, Places(places.shapes[rows]), repaired(on_map), left_out)
+
+
+def _own_fields(name: str, frame: GeoDataFrame) -> pandas.DataFrame:
+    fields = pandas.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
+    if name.lower().endswith(".csv"):  # GDAL gives the geometry's column as a field too
+        return fields.drop(columns=field_named(list(fields), "WKT") or [])
+    return fields
 
 
 def _ground_of(name: str, frame: GeoDataFrame, dates: Sequence[Findings]) -> Ground:

@@ -94,8 +94,8 @@ def _people(
         is_nested = supplied.places.overlap_share() > _NESTED_OVERLAP
         if zoning.grid_m and is_nested:
             raise DataError(
-                f"{supplied.name}: zones overlap, so their {zoning.population} would count twice in the grid: "
-                "give one set of census zones"
+                f"{supplied.name}: zones overlap, so their {zoning.population} would count twice "
+                "in the grid: give one set of census zones"
             )
         if zoning.grid_m:
             people = spread_census(people, supplied.places, zones, buildings, findings.scanned_for(SURFACES))
