@@ -1,7 +1,7 @@
 """The second stage of a cascade: a large network judges each car that the small one proposes.
 
-It sees a chip that is centred on the proposal and turned so that the car's axis is upright. So it is spared all
-the empty ground, and its verdict hardly depends on where the first network's cells happen to lie.
+It sees a chip that is centred on the proposal and turned so that the car's axis is upright. So it is spared
+all the empty ground, and its verdict hardly depends on where the first network's cells happen to lie.
 """
 
 import numpy as np

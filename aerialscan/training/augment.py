@@ -27,6 +27,16 @@ class View:
         linear = turn * scale * (rng.choice([-1, 1]), 1)
         return View(linear, size_px / 2 - linear @ np.round(centre), size_px)
 
+    @staticmethod
+    def upright(
+        rng: np.random.Generator, centre: np.ndarray, up_deg: float, size_px: int, zoom: float
+    ) -> "View":
+        """Its up is `up_deg` clockwise from the image's."""
+        sin, cos = np.sin(np.radians(up_deg)), np.cos(np.radians(up_deg))
+        scale = np.exp(rng.uniform(-zoom, zoom) + rng.uniform(-0.04, 0.04, 2)) * (rng.choice([-1, 1]), 1)
+        linear = scale[:, None] * np.array([[cos, sin], [-sin, cos]])
+        return View(linear, size_px / 2 - linear @ centre, size_px)
+
     def points(self, xy: np.ndarray) -> np.ndarray:
         return xy @ self.linear.T + self.shift
 
@@ -41,6 +51,11 @@ class View:
     def labels(self, mask: np.ndarray, step: int, outside: int) -> np.ndarray:
         """The mask's value at the middle of each block of `step` pixels."""
         return self._warp(mask, step, cv2.INTER_NEAREST, outside)
+
+    def planes(self, cells: np.ndarray, cell_px: int, step: int) -> np.ndarray:
+        """From (row, column, plane) for each cell of the image, to (plane, row, column) for each block."""
+        of_cells = View(self.linear * cell_px, self.shift, self.size_px)
+        return np.stack([of_cells._warp(plane, step, cv2.INTER_LINEAR, 0) for plane in cv2.split(cells)])
 
     def _warp(self, image: np.ndarray, step: int, method: int, outside: int) -> np.ndarray:
         # OpenCV counts from the middle of the first pixel.
@@ -106,3 +121,20 @@ def cast_shadow(rng: np.random.Generator, rgb: np.ndarray) -> tuple[np.ndarray, 
     tint = rng.uniform(0.25, 0.6) * np.array([1, 1.08, 1.25]) ** rng.uniform(0, 1.5)
     dark = cv2.transform(rgb, np.column_stack([np.diag(tint), np.full(3, rng.uniform(0, 15))]))
     return cv2.copyTo(dark, shadow, rgb.copy()), shadow
+
+
+def with_cloud(rng: np.random.Generator, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cloud, snow, glare or a featureless fill over part or all of a crop. Also gives its opacity."""
+
+    def billows() -> np.ndarray:
+        octaves = ((4, 1), (11, 0.4), (31, 0.15))
+        return np.sum(
+            [size * cv2.resize(rng.normal(0, 1, (n, n)), rgb.shape[1::-1]) for n, size in octaves], 0
+        )
+
+    opacity = (1 + np.tanh((billows() + rng.uniform(-0.8, 3)) * rng.uniform(1, 4))) / 2
+    tone = 1 - rng.uniform(0, 0.9) ** 2 + rng.uniform(-0.04, 0.04, 3)
+    mottle = max(0, rng.uniform(-0.03, 0.12)) * billows()[..., None]
+    grain = max(0, rng.uniform(-0.3, 0.2)) * rng.normal(0, 1, rgb.shape)
+    cloud = 255 * (tone + mottle + grain).clip(0.02, 1)
+    return (rgb + opacity[..., None] * (cloud - rgb)).astype(np.uint8), opacity

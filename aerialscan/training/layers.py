@@ -1,5 +1,7 @@
 """What the networks share."""
 
+from typing import Self
+
 import torch
 from torch import nn
 
@@ -18,11 +20,34 @@ class Network(nn.Module):
     cell_px: int
     context_px: int
     anchors: tuple[tuple[float, float], ...] = ()
+    chip_px: tuple[int, ...] = ()
     clip_peaks = False
     """Whether 8 bits span the activations of a mean crop, rather than those of every crop."""
 
+    keeps_statistics = False
+    """Whether batch norm keeps its means and variances while training. Those of one town suit no other."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if self.keeps_statistics and isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
+
+    def crop_problem(self, crop_px: int) -> str | None:
+        """Why it cannot train on crops of this size, and the remedy."""
+        return f"is no multiple of {self.stride_px}: round it" if crop_px % self.stride_px else None
+
     def load_pretrained(self) -> None:
         """Fetch the weights to start from, where the network has any."""
+
+    def take_over(self, weights: dict[str, torch.Tensor]) -> None:
+        """Start from a trained model's weights. Raises a RuntimeError if they are another network's."""
+        self.load_state_dict(weights)
 
     def rate_share(self, parameter_name: str) -> float:
         """The part of the recipe's learning rate that a parameter gets."""

@@ -3,6 +3,7 @@
 import copy
 import logging
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,13 +25,11 @@ log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 45
 _WARM_UP, _DECAY = 0.02, 0.7
+_LONGEST_GRADIENT = 2.0
 _REVIEWS = (0.4, 0.7)
 
 
 class Task(Protocol):
-    @property
-    def classes(self) -> tuple[str, ...]: ...
-
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """An RGB crop, then its targets."""
 
@@ -75,13 +74,14 @@ def fit(
     recipe: Recipe,
     checkpoint: Checkpoint,
     minutes: float | None,
+    device: str,
     on_save: Callable[[], None] = lambda: None,
 ) -> bool:
     """Train for the recipe's steps, or for `minutes`, going on from the checkpoint if there is one.
 
-    False if Ctrl-C ended it early.
+    False if Ctrl-C ended it early. The network is back on the CPU afterwards.
     """
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     parts: list = [network, *optimizers(network, recipe)]
     progress = _resume(checkpoint, parts) if checkpoint.path.exists() else Progress()
     _review(task, network, progress)
@@ -111,6 +111,7 @@ def fit(
                 saved, losses = progress.seconds, []
         _save(checkpoint, parts, progress)
         on_save()
+    network.cpu()
     return not interrupts
 
 
@@ -122,18 +123,20 @@ def _review(task: Task, network: Network, progress: Progress) -> None:
 
 
 def _step(parts: list, task: Task, crops: list[torch.Tensor], rate: float) -> float:
-    (network, *all_optimizers), (rgb, *targets) = parts, crops
+    network, *all_optimizers = parts
+    rgb, *targets = (part.to(network.device) for part in crops)
     # bfloat16 pays only where the processor has it.
-    half = torch.cpu._is_avx512_bf16_supported()
-    with torch.autocast("cpu", torch.bfloat16, enabled=half):
+    half = torch.cuda.is_bf16_supported() if rgb.is_cuda else torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast(rgb.device.type, torch.bfloat16, enabled=half):
         output = network(standardised(rgb, torch.bfloat16 if half else torch.float32))
     loss = task.loss(output, *targets)
     network.zero_grad()
     loss.backward()
+    torch.nn.utils.clip_grad_norm_(network.parameters(), _LONGEST_GRADIENT)
     for optimizer in all_optimizers:
         for group in optimizer.param_groups:
             group["lr"] = rate * group["share"]
-        with torch.autocast("cpu", torch.bfloat16, enabled=half):
+        with torch.autocast(rgb.device.type, torch.bfloat16, enabled=half):
             optimizer.step()
     return loss.item()
 
@@ -142,6 +145,9 @@ def _step(parts: list, task: Task, crops: list[torch.Tensor], rate: float) -> fl
 def _noting_interrupts() -> Iterator[list[int]]:
     """Ctrl-C waits for the end of the step, since half an update would spoil the weights."""
     interrupts: list[int] = []
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield interrupts
+        return
     before = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
     try:
         yield interrupts
@@ -158,7 +164,7 @@ def _save(checkpoint: Checkpoint, parts: list, progress: Progress) -> None:
 def _resume(checkpoint: Checkpoint, parts: list) -> Progress:
     path = checkpoint.path
     try:
-        state = dict(torch.load(path, weights_only=True))
+        state = dict(torch.load(path, "cpu", weights_only=True))
     except Exception:  # torch's errors share no narrower base
         raise ModelError(f"{path} is damaged, or no checkpoint: delete it, or choose another -o") from None
     if state.get("run") != checkpoint.run:

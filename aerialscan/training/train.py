@@ -1,157 +1,185 @@
 """Making a model: load the data, fit the network, export it."""
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import torch
 
-from aerialscan.cars.anchors import FIELDS
 from aerialscan.errors import DataError, ModelError, UsageError
 from aerialscan.inference.cores import usable_cores
-from aerialscan.inference.metadata import Metadata
-from aerialscan.inference.model import locate
+from aerialscan.inference.model import Model, locate
 from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
-from aerialscan.results.classes import FORMAT_1, Classes
 from aerialscan.results.files import check_new
 from aerialscan.training import tuning
-from aerialscan.training.cars import networks as car_networks
+from aerialscan.training.cars.chips import ChipTask
+from aerialscan.training.cars.networks import Cascade
 from aerialscan.training.cars.task import CarTask
-from aerialscan.training.export import export, read_weights, save_weights
-from aerialscan.training.layers import Network
+from aerialscan.training.data_sets import DataSet, named_by
+from aerialscan.training.export.model import export
+from aerialscan.training.export.weights import read_weights, save_weights
 from aerialscan.training.loop import Checkpoint, Task, batch, fit
-from aerialscan.training.recipe import Recipe
-from aerialscan.training.surfaces import networks as surface_networks
+from aerialscan.training.start import Start, starting_point
 from aerialscan.training.surfaces.task import SurfaceTask
+from aerialscan.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
-_NETWORKS: dict[tuple[str, str], type[Network]] = {
-    ("cars", "strided"): car_networks.Strided,
-    ("cars", "paper"): car_networks.Paper,
-    ("segment", "slim"): surface_networks.Slim,
-    ("segment", "paper"): surface_networks.Paper,
-}
 _CALIBRATION_BATCHES = 4
+Report = Callable[[str], object]
 
 
 @dataclass(frozen=True)
 class TrainOptions:
-    recipe: str | None = None
-    start: str | None = None
+    """Each field is the keyword of `aerialscan.train` with the same name."""
+
+    recipe: str | Path | None = None
+    start: str | Path | None = None
+    classes: tuple[str, ...] = ()
     minutes: float | None = None
     threads: int | None = None
+    device: str = "cpu"
     overwrite: bool = False
 
 
-def train_model(task: str, folders: Sequence[Folder], path: Path, options: TrainOptions) -> Iterator[str]:
-    """Gives the lines of its report. After Ctrl-C it saves what it has, and then raises KeyboardInterrupt."""
-    if path.suffix != ".onnx":
-        raise UsageError(f"-o {path} must end in .onnx")
-    for output in (path, path.with_suffix(".safetensors")):
-        check_new(output, options.overwrite)
-    torch.set_num_threads(options.threads or usable_cores())
-    recipe, network = _starting_point(task, options)
-    start = options.start and str(locate(options.start, task).resolve())
-    run = repr((recipe, start, [str(folder.path.resolve()) for folder in folders]))
-    checkpoint = Checkpoint(path.with_suffix(".checkpoint"), run)
-    if options.start and not options.recipe:
-        finished = yield from _tune(network, recipe, folders, checkpoint, options)
-    else:
-        crops = load_task(folders, recipe, network)
-        if not options.start and not checkpoint.path.exists():
-            network.load_pretrained()
-        if finished := fit(network, crops, recipe, checkpoint, options.minutes):
-            write_model(network, crops, recipe, path)
+def train_model(
+    task: str, folders: Sequence[Folder], path: Path, options: TrainOptions, report: Report
+) -> None:
+    """After Ctrl-C it saves what it has, and then raises KeyboardInterrupt."""
+    _check(path, options)
+    with _threads(options.threads or usable_cores()):
+        start = starting_point(task, options.start, options.recipe, options.classes)
+        paths = [str(folder.path.resolve()) for folder in folders]
+        run = repr((start.recipe, start.parent and start.parent.digest, start.classes.names, paths))
+        checkpoint = Checkpoint(path.with_suffix(".checkpoint"), run)
+        # A folder's name means something only to a recipe that the user asked for.
+        data = named_by(start.recipe, folders) if options.recipe else [DataSet(folder) for folder in folders]
+        if options.start and not options.recipe:
+            finished = _fine_tune(start, data, checkpoint, options, report)
+        else:
+            finished = _follow_recipe(start, data, checkpoint, options)
     if not finished:
-        yield f"To go on from {checkpoint.path}, repeat the command" + " with --overwrite" * path.exists()
+        flag = " with --overwrite" if path.exists() else ""
+        report(f"To go on from {checkpoint.path}, repeat the command{flag}")
         raise KeyboardInterrupt
     checkpoint.path.unlink()
 
 
-def _starting_point(task: str, options: TrainOptions) -> tuple[Recipe, Network]:
-    recipe, weights = read_weights(locate(options.start, task)) if options.start else (None, None)
-    if options.recipe or not recipe:
-        recipe = Recipe.read(locate(options.recipe or "default", task, ".toml"))
-    if recipe.task != task:
-        raise ModelError(
-            f"{options.recipe or options.start} is for `{recipe.task}`, not `{task}`: choose another"
-        )
-    network = build_network(recipe)
-    if recipe.crop_px % network.stride_px:
-        raise ModelError(
-            f"{options.recipe} has a crop_px that is no multiple of {network.stride_px}: round it"
-        )
-    try:
-        network.load_state_dict(weights or network.state_dict())
-    except RuntimeError:
-        raise ModelError(
-            f"{options.start} is not the network of the recipe: leave out --recipe or --from"
-        ) from None
-    return recipe, network
+def _check(path: Path, options: TrainOptions) -> None:
+    if path.suffix != ".onnx":
+        raise UsageError(f"-o {path} must end in .onnx")
+    if options.device not in ("cpu", "cuda"):
+        raise UsageError(f"--device {options.device} cannot train: choose cpu or cuda")
+    if options.device == "cuda" and not torch.cuda.is_available():
+        raise ModelError("--device cuda finds no GPU: install NVIDIA's driver and PyTorch's CUDA build")
+    for output in (path, path.with_suffix(".safetensors")):
+        check_new(output, options.overwrite)
 
 
-def _tune(
-    network: Network, recipe: Recipe, folders: Sequence[Folder], checkpoint: Checkpoint, options: TrainOptions
-) -> Generator[str, None, bool]:
-    path = checkpoint.path.with_suffix(".onnx")
-    taught = load_task([replace(folder, part="taught") for folder in folders], recipe, network)
-    held = [replace(folder, part="held") for folder in folders]
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(count)
+    cv2.setNumThreads(0)  # crops are too small to share out
     try:
-        best = tuning.Best(network, load_task(held, recipe, network))
+        yield
+    finally:
+        torch.set_num_threads(before[0])
+        cv2.setNumThreads(before[1])
+
+
+def _follow_recipe(
+    start: Start, data: Sequence[DataSet], checkpoint: Checkpoint, options: TrainOptions
+) -> bool:
+    if not start.parent and not checkpoint.path.exists():
+        start.network.load_pretrained()
+    task = load_task(data, start, _teacher_of(start) if options.recipe else None)
+    _check_own_classes(task, data, options)
+    if finished := fit(start.network, task, start.recipe, checkpoint, options.minutes, options.device):
+        write_model(start, task, checkpoint.path.with_suffix(".onnx"))
+    return finished
+
+
+def _teacher_of(start: Start) -> Teacher | None:
+    recipe = start.recipe
+    if not recipe.teacher:
+        return None
+    model = Model.load(recipe.teacher, recipe.task)
+    known = model.metadata.classes.names
+    if model.metadata.pixel_m != recipe.pixel_m or start.classes.names[: len(known)] != known:
+        raise ModelError(
+            f"the teacher {recipe.teacher} has another pixel size or other classes: choose another"
+        )
+    return Teacher(model)
+
+
+def _fine_tune(
+    start: Start, data: Sequence[DataSet], checkpoint: Checkpoint, options: TrainOptions, report: Report
+) -> bool:
+    recipe, network, path = start.recipe, start.network, checkpoint.path.with_suffix(".onnx")
+    assert start.parent and options.start
+    network.keeps_statistics = True
+    memory = Teacher(start.parent, on_unlabelled_ground=False) if recipe.task == "segment" else None
+    task = load_task([data_set.part("train") for data_set in data], start, memory)
+    _check_own_classes(task, data, options)
+    validation = [data_set.part("validation") for data_set in data]
+    try:
+        best = tuning.Best(network, load_task(validation, start, memory), recipe.batch)
     except DataError:
         raise DataError(
-            f"{folders[0].path} has too few labels to hold some back: check a hectare or more, 100 m across"
+            f"{data[0].folder.path} has too few labels to hold some back: "
+            "check a hectare or more, 100 m across"
         ) from None
     if checkpoint.path.exists() and path.exists() and (written := read_weights(path))[0] == recipe:
         network.load_state_dict(written[1])  # the best before Ctrl-C
         best.consider()
+
+    held_back = [data_set.folder for data_set in validation]
     scanning = ScanOptions(threads=options.threads, allow_coarse=True)
-    before, words = tuning.errors(recipe.task, locate(str(options.start), recipe.task), held, scanning)
-    yield f"Before, on the ground held back: {words}"
-    gentle = replace(recipe, learning_rate=recipe.learning_rate * tuning.RATE_SHARE)
+    before = None
+    if start.classes == start.parent.metadata.classes:  # a model cannot be blamed for a class that it lacks
+        before = tuning.errors(recipe.task, locate(options.start, recipe.task), held_back, scanning)
+        report(f"Before, on the ground held back: {before.words}")
+    rate = recipe.learning_rate * (tuning.RATE_SHARE if before else tuning.NEW_CLASS_RATE_SHARE)
     minutes = options.minutes or tuning.MINUTES
-    finished = fit(network, taught, gentle, checkpoint, minutes, best.consider)
+    gentle = replace(recipe, learning_rate=rate)
+    finished = fit(network, task, gentle, checkpoint, minutes, options.device, best.consider)
     network.load_state_dict(best.weights)
-    write_model(network, taught, recipe, path)
-    after, words = tuning.errors(recipe.task, path, held, scanning)
-    yield f"After, on the ground held back: {words}"
-    if after >= before:
+    write_model(start, task, path)
+    after = tuning.errors(recipe.task, path, held_back, scanning)
+    report(f"After, on the ground held back: {after.words}")
+    if before and after.count >= before.count:
         log.warning("%s is no better than %s: keep to that one, or check more ground", path, options.start)
     return finished
 
 
-def build_network(recipe: Recipe) -> Network:
-    if (recipe.task, recipe.network) not in _NETWORKS:
-        known = ", ".join(network for task, network in _NETWORKS if task == recipe.task)
-        raise ModelError(f"the recipe's network {recipe.network!r} is unknown: choose one of {known}")
-    torch.manual_seed(0)
-    return _NETWORKS[recipe.task, recipe.network]()
+def _check_own_classes(task: Task, data: Sequence[DataSet], options: TrainOptions) -> None:
+    if isinstance(task, SurfaceTask) and options.classes:
+        labelled = task.labelled_classes()
+        for name in options.classes:
+            if name.strip().lower() not in labelled:
+                raise DataError(
+                    f"{data[0].folder.path} has no polygon of the class {name} to learn from: "
+                    "draw several, or check its spelling in --classes"
+                )
 
 
-def load_task(folders: Sequence[Folder], recipe: Recipe, network: Network) -> Task:
-    cv2.setNumThreads(0)  # crops are too small to share out
-    return (CarTask if recipe.task == "cars" else SurfaceTask)(folders, recipe, network)
+def load_task(data: Sequence[DataSet], start: Start, teacher: Teacher | None = None) -> Task:
+    if start.recipe.task == "segment":
+        return SurfaceTask(data, start.recipe, start.classes, teacher)
+    if isinstance(start.network, Cascade):
+        return ChipTask(data, start.recipe, start.network)
+    return CarTask(data, start.recipe, start.network, teacher)
 
 
-def write_model(network: Network, task: Task, recipe: Recipe, path: Path) -> None:
-    metadata = Metadata(
-        task=recipe.task,
-        name=path.stem,
-        pixel_m=recipe.pixel_m,
-        coarsest_pixel_m=recipe.coarsest_pixel_m,
-        stride_px=network.stride_px,
-        cell_px=network.cell_px,
-        context_px=network.context_px,
-        threshold=recipe.threshold,
-        classes=FORMAT_1 if recipe.task == "segment" else Classes(),
-        anchor_fields=FIELDS if network.anchors else (),
-        anchors=network.anchors,
-        calibration=(recipe.calibration[0], recipe.calibration[1]),
-    )
-    crops = [batch(task, recipe.batch, seed)[0] for seed in range(_CALIBRATION_BATCHES)]
-    save_weights(network, recipe, path)
-    export(network, metadata, path, crops if recipe.int8 else None)
+def write_model(start: Start, task: Task, path: Path) -> None:
+    def typical(source: Task) -> list[torch.Tensor]:
+        return [batch(source, start.recipe.batch, seed)[0] for seed in range(_CALIBRATION_BATCHES)]
+
+    crops, chips = (typical(task.crops), typical(task)) if isinstance(task, ChipTask) else (typical(task), [])
+    export(start.network, start.metadata(path.stem), path, start.recipe.int8, crops, chips)
+    save_weights(start.network, start.recipe, path)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ import torch
 from aerialscan.evaluation import cars, surfaces
 from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
+from aerialscan.results.classes import STANDARD
 from aerialscan.training.layers import Network, standardised
 from aerialscan.training.loop import Task, batch
 
@@ -21,37 +23,50 @@ log = logging.getLogger(__name__)
 MINUTES = 10
 RATE_SHARE = 0.2
 """Of the recipe's learning rate. The whole of it would unlearn more than minutes can teach."""
-_CROPS = 96
+NEW_CLASS_RATE_SHARE = 0.6
+_BATCHES = 6
 
 
 class Best:
     """The weights with the lowest loss so far on the ground that is held back."""
 
-    def __init__(self, network: Network, held: Task) -> None:
-        self._network, self._held = network, held
-        self._batches = [batch(held, 8, seed) for seed in range(_CROPS // 8)]
+    def __init__(self, network: Network, validation: Task, batch_size: int) -> None:
+        self._network, self._validation = network, validation
+        self._batches = [batch(validation, batch_size, seed) for seed in range(_BATCHES)]
         self._loss, self.weights = math.inf, network.state_dict()
         self.consider()
 
     @torch.no_grad()
     def consider(self) -> None:
         network = self._network.eval()
-        losses = [self._held.loss(network(standardised(rgb)), *targets) for rgb, *targets in self._batches]
+        losses = []
+        for crops in self._batches:
+            rgb, *targets = (part.to(network.device) for part in crops)
+            losses.append(self._validation.loss(network(standardised(rgb)), *targets).item())
         network.train()
         log.info("loss on the ground held back: %.4f", loss := float(np.mean(losses)))
         if loss < self._loss:
             self._loss, self.weights = loss, copy.deepcopy(network.state_dict())
 
 
-def errors(task: str, model: Path, held: Sequence[Folder], options: ScanOptions) -> tuple[int, str]:
-    """How many cars or pixels a real scan gets wrong, and that in words."""
+class Errors(NamedTuple):
+    count: int
+    words: str
+
+
+def errors(task: str, model: Path, held_back: Sequence[Folder], options: ScanOptions) -> Errors:
+    """How many cars or pixels a real scan gets wrong."""
     options = replace(options, model=model)
     if task == "cars":
-        rows = [row for row in cars.evaluate(held, options) if row["pixels"] == "all"]
+        rows = [row for row in cars.evaluate(held_back, options) if row["pixels"] == "all"]
         count, missed, false = (sum(row[key] for row in rows) for key in ("cars", "missed", "false"))
         f1 = 1 - (missed + false) / (2 * count - missed + false)
-        return missed + false, f"{missed} of {count} cars missed, {false} false, F1 {f1:.3f}"
-    by_kind = {row["labels"]: row["confusion"] for row in surfaces.evaluate(held, options)}
-    confusion = np.sum(list(by_kind.values()), 0)
-    wrong = int(confusion.sum() - confusion.trace())
-    return wrong, f"{wrong / max(1, confusion.sum()):.1%} of the labelled ground has the wrong class"
+        return Errors(missed + false, f"{missed} of {count} cars missed, {false} false, F1 {f1:.3f}")
+    # The last row of each kind of label is that of all the folders.
+    rows = list({row["labels"]: row for row in surfaces.evaluate(held_back, options)}.values())
+    wrong, counted = (sum(row[key] for row in rows) for key in ("wrong", "counted"))
+    own = {name: iou for row in rows for name, iou in row["iou"].items() if name not in STANDARD.names}
+    overlaps = "".join(f", IoU of {name} {iou:.2f}" for name, iou in own.items() if iou is not None)
+    return Errors(
+        wrong, f"{wrong / max(1, counted):.1%} of the labelled ground has the wrong class{overlaps}"
+    )

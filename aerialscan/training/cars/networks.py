@@ -4,6 +4,9 @@ import torch
 from torch import nn
 
 from aerialscan.cars.anchors import FIELDS
+from aerialscan.cars.second_look import VERDICT_FIELDS
+from aerialscan.errors import UsageError
+from aerialscan.training.dino import Dino, Probe
 from aerialscan.training.layers import Network, Residual, Stem, conv, doubled
 
 _RARE = -5.0
@@ -31,6 +34,42 @@ class Strided(Network):
         fine = self.fine(pixels)
         raw = self.head(fine + doubled(self.coarse(fine)))
         return raw.permute(0, 2, 3, 1).unsqueeze(3).float() * self.get_buffer("units")
+
+
+class Cascade(Network):
+    """`Strided` proposes cars, and DINOv2 takes a second look at each. Only the second look learns.
+
+    Unlike the others, it takes chips and gives the verdicts of `cars.second_look`.
+    """
+
+    stride_px, cell_px, context_px = Strided.stride_px, Strided.cell_px, Strided.context_px
+    anchors = Strided.anchors
+    chip_px = (72, 40)
+    _PATCH_PX = 8
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = Strided().requires_grad_(False)
+        rows, cols = (px // self._PATCH_PX for px in self.chip_px)
+        whole, middle = 0, 1 + rows * cols // 2
+        tokens = torch.tensor([[whole, middle - cols, middle, middle + cols]])
+        self.judge = Probe(Dino((rows, cols), taps=(7, 10), frozen_blocks=4), tokens, VERDICT_FIELDS)
+
+    def forward(self, chips: torch.Tensor) -> torch.Tensor:
+        return self.judge(chips)[:, 0]
+
+    def load_pretrained(self) -> None:
+        raise UsageError("a cascade needs a trained first stage: add --from fast, or a model of your own")
+
+    def take_over(self, weights: dict[str, torch.Tensor]) -> None:
+        if weights.keys() == self.first.state_dict().keys():
+            self.first.load_state_dict(weights)
+            self.judge.dino.load_pretrained()
+        else:
+            self.load_state_dict(weights)
+
+    def rate_share(self, parameter_name: str) -> float:
+        return 0.15 if ".dino." in parameter_name else 1.0
 
 
 class Paper(Network):

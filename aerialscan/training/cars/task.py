@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from rasterio import features
 from torch.nn import functional
 
 from aerialscan.cars.anchors import AXIS, EXISTENCE, FRONT, HUE, OFFSET, TONE, Anchors
 from aerialscan.cars.color import to_hsv
 from aerialscan.errors import DataError
-from aerialscan.inference.model import SHIPPED
-from aerialscan.labels.cars import LabelledCars, labelled_cars
-from aerialscan.labels.folders import Folder
 from aerialscan.training.augment import Light, View, cast_shadow, degrade
 from aerialscan.training.cars.boats import with_boats
+from aerialscan.training.cars.images import CarImage, car_images
 from aerialscan.training.cars.mistakes import mistakes
+from aerialscan.training.data_sets import DataSet, chances
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
+from aerialscan.training.teacher import Teacher
 
 _ON_A_FRONT, _NEAR_A_CAR, _ON_A_MISTAKE = 0.14, 0.42, 0.28
 _BOATS = 0.2
@@ -29,10 +29,15 @@ _ALMOST_PX = 2.5
 _ALMOST_WEIGHT = 0.3
 
 
-class CarTask:
-    classes = ("car",)
+class _Place(NamedTuple):
+    image: CarImage
+    xy: np.ndarray
 
-    def __init__(self, folders: Sequence[Folder], recipe: Recipe, network: Network) -> None:
+
+class CarTask:
+    def __init__(
+        self, data: Sequence[DataSet], recipe: Recipe, network: Network, teacher: Teacher | None = None
+    ) -> None:
         self.loss = partial(masked_loss, color_weight=recipe.color_weight)
         self._crop_px, self._pixel_m = recipe.crop_px, recipe.pixel_m
         self._anchors = Anchors(network.cell_px, network.anchors)
@@ -40,13 +45,16 @@ class CarTask:
         self._positions = self._anchors.position(
             *np.indices((self._cells, self._cells, len(network.anchors)))
         )
-        own = SHIPPED / "labels" / "cars"
-        self._sets = [_Images(list(labelled_cars(folder, recipe.pixel_m, own))) for folder in folders]
-        self._chances = recipe.chances([folder.name for folder in folders])
-        self._fronts = [place for images in self._sets for place in images.fronts]
-        for folder, images in zip(folders, self._sets, strict=True):
-            if not images.all or not any(others.cars for others in self._sets):
-                raise DataError(f"no labelled car lies on an image in {folder.path}: check the labels' CRS")
+        self.images = [car_images(data_set, recipe.pixel_m, teacher) for data_set in data]
+        """For each data set."""
+        self._sets = [_Places(images) for images in self.images]
+        self._chances = chances(data)
+        self._fronts = [place for places in self._sets for place in places.fronts]
+        for data_set, images in zip(data, self.images, strict=True):
+            if not images or not any(places.cars for places in self._sets):
+                raise DataError(
+                    f"no labelled car lies on an image in {data_set.folder.path}: check the labels' CRS"
+                )
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """A crop, its anchors' targets in the layout of the output, and the weight of each existence."""
@@ -93,27 +101,25 @@ class CarTask:
         return target, weight
 
     def review(self, network: Network) -> None:
-        for images in self._sets:
-            images.mistakes = [
-                ((image, ignored), xy)
-                for image, ignored in images.all
-                for xy in mistakes(network, image.rgba[..., :3], image.xy, ignored)
+        for places in self._sets:
+            places.mistakes = [
+                _Place(image, xy) for image in places.images for xy in mistakes(network, image)
             ]
 
-    def _place(self, rng: np.random.Generator) -> tuple[tuple[LabelledCars, np.ndarray], np.ndarray]:
-        images, kind = self._sets[rng.choice(len(self._sets), p=self._chances)], rng.random()
+    def _place(self, rng: np.random.Generator) -> _Place:
+        data_set, kind = self._sets[rng.choice(len(self._sets), p=self._chances)], rng.random()
         places = []
         if kind < _ON_A_FRONT + _NEAR_A_CAR:
-            places = self._fronts if kind < _ON_A_FRONT and self._fronts else images.cars
+            places = self._fronts if kind < _ON_A_FRONT and self._fronts else data_set.cars
         elif kind > 1 - _ON_A_MISTAKE:
-            places = images.mistakes
+            places = data_set.mistakes
         if places:
             image, xy = places[rng.integers(len(places))]
-            return image, xy + rng.uniform(-0.4, 0.4, 2) * self._crop_px
-        image = images.all[np.searchsorted(images.area_until, rng.random())]
-        size = np.array(image[0].rgba.shape[1::-1])
+            return _Place(image, xy + rng.uniform(-0.4, 0.4, 2) * self._crop_px)
+        image = data_set.images[np.searchsorted(data_set.area_until, rng.random())]
+        size = np.array(image.ignored.shape[::-1])
         inset = np.minimum(self._crop_px / 3, size / 2)
-        return image, rng.uniform(inset, size - inset)
+        return _Place(image, rng.uniform(inset, size - inset))
 
 
 def masked_loss(
@@ -139,18 +145,17 @@ def masked_loss(
     return (total + (per_car * weight).sum()) / (4 * len(held))
 
 
-class _Images:
-    """One data set's images, each with its mask of ignored pixels, and the places to draw crops from."""
+class _Places:
+    """Where to draw crops from one data set."""
 
-    def __init__(self, images: list[LabelledCars]) -> None:
-        self.all = [(image, _ignored(image)) for image in images]
-        self.cars = [(pair, xy) for pair in self.all for xy in pair[0].xy]
-        self.fronts = [(pair, xy) for pair in self.all for xy in pair[0].xy[~np.isnan(pair[0].heading_deg)]]
-        self.mistakes: list[tuple[tuple[LabelledCars, np.ndarray], np.ndarray]] = []
-        areas = np.cumsum([mask.size for _, mask in self.all])
+    def __init__(self, images: list[CarImage]) -> None:
+        self.images = images
+        self.cars = [_Place(image, xy) for image in images for xy in image.labels.xy]
+        self.fronts = [
+            _Place(image, xy)
+            for image in images
+            for xy in image.labels.xy[~np.isnan(image.labels.heading_deg)]
+        ]
+        self.mistakes = [_Place(image, xy) for image in images for xy in image.labels.lures_xy]
+        areas = np.cumsum([image.ignored.size for image in images])
         self.area_until = areas / areas.max(initial=1)
-
-
-def _ignored(image: LabelledCars) -> np.ndarray:
-    mask = np.zeros(image.rgba.shape[:2], np.uint8)
-    return mask if image.ignore.is_empty else features.rasterize([image.ignore], out=mask)

@@ -1,13 +1,12 @@
-"""Encoder-decoders with skip connections. Each gives (n, class, row, column) logits."""
+"""Encoder-decoders with skip connections. Each gives (n, output, row, column) logits."""
 
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from torch import nn
+from torch.nn import functional
 
-from aerialscan.errors import ModelError
-from aerialscan.results.classes import CLASSES
+from aerialscan.training.dino import Dino, Probe
 from aerialscan.training.layers import Network, Residual, Stem, conv, doubled
+from aerialscan.training.pretrained import pretrained_weights
 
 _BACKBONE = "timm/resnet18.a1_in1k"
 
@@ -22,7 +21,7 @@ class Slim(Network):
     stride_px, cell_px, context_px = 32, 4, 96
     clip_peaks = True  # the encoder's rare peaks would make every step coarse
 
-    def __init__(self) -> None:
+    def __init__(self, outputs: int) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
             [
@@ -37,17 +36,20 @@ class Slim(Network):
         self.context = nn.Sequential(conv(128, 128, stride=2), Residual(128, 128), Residual(128, 128))
         self.decoder = nn.ModuleList(
             [
-                nn.Sequential(conv(32, 32), nn.Conv2d(32, len(CLASSES), 1)),
+                nn.Sequential(conv(32, 32), nn.Conv2d(32, outputs, 1)),
                 nn.Sequential(conv(64, 64), conv(64, 32, 1)),
                 nn.Sequential(conv(128, 128), conv(128, 64, 1)),
             ]
         )
 
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+    def forward(
+        self, pixels: torch.Tensor, coarse: torch.Tensor | None = None, fine: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """`coarse` and `fine` are another network's features, for the skips at strides of 16 and 8."""
         x, skips = pixels, []
-        for stage, skip in zip(self.encoder, self.skips, strict=True):
+        for stage, skip, extra in zip(self.encoder, self.skips, (None, fine, coarse), strict=True):
             x = stage(x)
-            skips.append(skip(x))
+            skips.append(skip(x) if extra is None else skip(x) + extra)
         x = self.context(skips[-1])
         for level in (2, 1, 0):
             x = self.decoder[level](skips[level] + doubled(x))
@@ -57,12 +59,7 @@ class Slim(Network):
         return 0.5 if parameter_name.startswith("encoder") else 1.0
 
     def load_pretrained(self) -> None:
-        try:
-            weights = load_file(hf_hub_download(_BACKBONE, "model.safetensors"))
-        except OSError as error:
-            raise ModelError(
-                f"{_BACKBONE} cannot be fetched from huggingface.co ({error}): go online, or use --from"
-            ) from None
+        weights = pretrained_weights(_BACKBONE)
         weights["conv1.weight"] = _narrowed(weights["conv1.weight"])
         pairs = {"0.0": ("conv1", "bn1")}
         for ours, theirs in (("0.2", "layer1.0"), ("1", "layer2.0"), ("2", "layer3.0")):
@@ -83,12 +80,62 @@ def _narrowed(kernel: torch.Tensor) -> torch.Tensor:
     return kernel[..., 1:, 1:]
 
 
+class Informed(Network):
+    """`Slim`, which sees where things end, and DINOv2, which tells it what they are.
+
+    DINOv2 takes square tiles of one size. In training a crop is one tile, and the export lays tiles over a
+    window.
+    """
+
+    tile_px = 224
+    stride_px, cell_px, context_px = 224, Slim.cell_px, 224
+    patches_a_side = 21
+    meaning_channels, meaning_strides = (128, 64), (16, 8)
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.slim = Slim(outputs)
+        dino = Dino((self.patches_a_side,) * 2, taps=(6, 9, 12), frozen_blocks=7)
+        each_patch = torch.arange(1, 1 + self.patches_a_side**2)[:, None]
+        self.probe = Probe(dino, each_patch, sum(self.meaning_channels))
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.slim(pixels, *self.meaning(pixels))
+
+    def meaning(self, tiles: torch.Tensor) -> list[torch.Tensor]:
+        planes = self.probe(tiles).transpose(1, 2).unflatten(2, (self.patches_a_side, -1))
+        parts = planes.split(self.meaning_channels, 1)
+        return [
+            functional.interpolate(part, self.tile_px // cell_px, mode="bilinear")
+            for part, cell_px in zip(parts, self.meaning_strides, strict=True)
+        ]
+
+    def crop_problem(self, crop_px: int) -> str | None:
+        return None if crop_px == self.tile_px else f"is not this network's tile: make it {self.tile_px}"
+
+    def load_pretrained(self) -> None:
+        self.slim.load_pretrained()
+        self.probe.dino.load_pretrained()
+
+    def take_over(self, weights: dict[str, torch.Tensor]) -> None:
+        if weights.keys() == self.slim.state_dict().keys():
+            self.slim.load_state_dict(weights)
+            self.probe.dino.load_pretrained()
+            for parameter in self.probe.last.parameters():  # so it starts as good as the slim network alone
+                nn.init.zeros_(parameter)
+        else:
+            self.load_state_dict(weights)
+
+    def rate_share(self, parameter_name: str) -> float:
+        return 0.05 if ".dino." in parameter_name else 0.3 if parameter_name.startswith("slim") else 1.0
+
+
 class Paper(Network):
     """The published six 5×5 convolutions down and six transposed ones up, with concatenated skips."""
 
     stride_px, cell_px, context_px = 64, 1, 128
 
-    def __init__(self) -> None:
+    def __init__(self, outputs: int) -> None:
         super().__init__()
         widths = [3, 16, 32, 64, 128, 256, 256]
         self.down = nn.ModuleList(conv(a, b, 5, 2) for a, b in zip(widths, widths[1:], strict=False))
@@ -98,7 +145,7 @@ class Paper(Network):
             layer = nn.ConvTranspose2d(inputs, width, 5, 2, 2, output_padding=1, bias=False)
             self.up.append(nn.Sequential(layer, nn.BatchNorm2d(width), nn.ReLU(inplace=True)))
             inputs = 2 * width
-        self.last = nn.ConvTranspose2d(inputs, len(CLASSES), 5, 2, 2, output_padding=1)
+        self.last = nn.ConvTranspose2d(inputs, outputs, 5, 2, 2, output_padding=1)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         x, skips = pixels, []

@@ -1,82 +1,115 @@
-"""Teaching segmentation: crops with the classes that each pixel may have, and the loss on such sets."""
+"""Teaching segmentation: where crops lie, and what they should give."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
-import torch
-from torch.nn import functional
 
 from aerialscan.errors import DataError
-from aerialscan.inference.model import SHIPPED
-from aerialscan.labels.folders import Folder, read_whole
-from aerialscan.labels.surfaces import ANY, SOLE_CLASS, labelled_surfaces
-from aerialscan.results.classes import BACKGROUND, BUILDING, CLASSES, PARKING, SIDEWALK, STREET
-from aerialscan.training.augment import Light, View, cast_shadow, degrade
+from aerialscan.labels.class_sets import NO_CLASS, ClassSets
+from aerialscan.labels.masks import CROSSING, NO_CROSSING, UNKNOWN
+from aerialscan.results.classes import BACKGROUND, STANDARD, Classes, Role
+from aerialscan.training.augment import Light, View, cast_shadow, degrade, with_cloud
+from aerialscan.training.data_sets import DataSet, chances
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
+from aerialscan.training.surfaces.images import SurfaceImage, surface_images
+from aerialscan.training.surfaces.loss import SurfaceLoss
+from aerialscan.training.teacher import Teacher
 
 _LABEL_STEP_PX = 2
-_PLACE_STEP_PX = 8
-_CENTRES = {SIDEWALK: 0.21, STREET: 0.13, PARKING: 0.15, BUILDING: 0.17, BACKGROUND: 0.18, None: 0.16}
-"""How often a crop lies on each class. None is any pixel with a label, however partial."""
+_PLACE_STEP_PX = 4
+_ON_A_CLASS, _ON_A_SIDEWALK, _ON_AN_OWN_CLASS, _ON_A_CROSSING, _ANYWHERE = 0.14, 0.2, 0.4, 0.07, 0.1
+"""How often a crop lies on each, against the others that a data set has."""
+_CLOUDS = 0.04
 
 
 class SurfaceTask:
-    classes = CLASSES
+    def __init__(
+        self, data: Sequence[DataSet], recipe: Recipe, classes: Classes, teacher: Teacher | None
+    ) -> None:
+        self._crop_px, self._sets, self._teacher = recipe.crop_px, ClassSets(classes), teacher
+        self.loss = SurfaceLoss(self._sets, len(teacher.model.metadata.classes) if teacher else 0)
+        self._images: list[SurfaceImage] = []
+        self._places = [self._load(data_set, recipe.pixel_m) for data_set in data]
+        self._chances = chances(data)
 
-    def __init__(self, folders: Sequence[Folder], recipe: Recipe, network: Network) -> None:
-        self._crop_px = recipe.crop_px
-        self._images: list[tuple[np.ndarray, np.ndarray]] = []
-        self._places = [self._load(folder, recipe.pixel_m) for folder in folders]
-        self._chances = recipe.chances([folder.name for folder in folders])
+    def labelled_classes(self) -> set[str]:
+        values = {value for image in self._images for value in np.unique(self._sets.stated(image.allowed))}
+        return {self._sets.classes.names[value] for value in values - {NO_CLASS}}
 
-    def _load(self, folder: Folder, pixel_m: float) -> list[np.ndarray]:
-        """For each kind of centre, rows of (image, x, y)."""
-        found: list[list[np.ndarray]] = [[] for _ in _CENTRES]
-        for labels in labelled_surfaces(folder, SHIPPED / "labels" / "surfaces"):
-            grid, rgba = read_whole(labels.scene, pixel_m)
-            allowed = np.where(rgba[..., 3] > 127, labels.allowed(grid), ANY).astype(np.uint8)
-            sparse = allowed[::_PLACE_STEP_PX, ::_PLACE_STEP_PX]
-            for places, centre in zip(found, _CENTRES, strict=True):
-                row, col = np.nonzero(sparse != ANY if centre is None else SOLE_CLASS[sparse] == centre)
-                image = np.full(len(row), len(self._images))
-                places.append(np.column_stack([image, col * _PLACE_STEP_PX, row * _PLACE_STEP_PX]))
-            self._images.append((rgba, allowed))
-        kinds = [np.vstack(places) for places in found]
-        if not len(kinds[-1]):
-            raise DataError(f"no label lies on an image in {folder.path}: check the labels' CRS")
-        return [places if len(places) else kinds[-1] for places in kinds]
+    def _load(self, data: DataSet, pixel_m: float) -> list[tuple[float, np.ndarray]]:
+        """For each kind of centre that the set has, its share and rows of (image, x, y)."""
+        shares = [*map(self._share, range(len(self._sets.classes))), _ON_A_CROSSING, _ANYWHERE]
+        found: list[list[np.ndarray]] = [[np.empty((0, 3), int)] for _ in shares]
+        for image in surface_images(data, self._sets, pixel_m, self._teacher):
+            for places, mask in zip(found, self._kinds_of_centre(image), strict=True):
+                row, col = np.nonzero(mask)
+                number = np.full(len(row), len(self._images))
+                places.append(np.column_stack([number, col * _PLACE_STEP_PX, row * _PLACE_STEP_PX]))
+            self._images.append(image)
+        kinds = [(share, np.vstack(places)) for share, places in zip(shares, found, strict=True)]
+        if not (kinds := [(share, places) for share, places in kinds if len(places)]):
+            raise DataError(f"no label lies on an image in {data.folder.path}: check the labels' CRS")
+        return kinds
+
+    def _share(self, value: int) -> float:
+        member = self._sets.classes.members[value]
+        if member.name not in STANDARD.names:
+            return _ON_AN_OWN_CLASS
+        return _ON_A_SIDEWALK if Role.SIDEWALK in member.roles else _ON_A_CLASS
+
+    def _kinds_of_centre(self, image: SurfaceImage) -> list[np.ndarray]:
+        """Coarse masks: one for each class, then crossings, then all that teaches anything."""
+        sparse = (slice(None, None, _PLACE_STEP_PX),) * 2
+        sets, allowed = self._sets, image.allowed[sparse]
+        stated, useful = sets.stated(allowed).copy(), allowed != sets.unknown
+        for paving in sets.classes.values_with(Role.PAVING):
+            stated[allowed == sets.paved] = paving
+        if self._teacher and self._teacher.on_unlabelled_ground and image.taught is not None:
+            useful = image.rgba[sparse][..., 3] > 127
+            guess = image.taught[..., : self.loss.taught_classes].argmax(-1)
+            rows, cols = (
+                np.arange(n) * _PLACE_STEP_PX // self._teacher.model.metadata.cell_px for n in useful.shape
+            )
+            stated = np.where(useful & (stated == NO_CLASS), guess[np.ix_(rows, cols)], stated)
+        return [
+            *(stated == value for value in range(len(sets.classes))),
+            image.crossings[sparse] == CROSSING,
+            useful,
+        ]
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        kinds = self._places[rng.choice(len(self._places), p=self._chances)]
-        places = kinds[rng.choice(len(kinds), p=list(_CENTRES.values()))]
-        image, *xy = places[rng.integers(len(places))]
-        rgba, allowed = self._images[image]
-        view = View.random(rng, xy + rng.uniform(-0.25, 0.25, 2) * self._crop_px, self._crop_px, zoom=0.25)
-        rgb = cv2.cvtColor(view.picture(rgba), cv2.COLOR_RGBA2RGB)
+        """A crop, then the targets of `SurfaceLoss`."""
+        image, xy = self._place(rng)
+        view = View.random(rng, xy + rng.uniform(-0.3, 0.3, 2) * self._crop_px, self._crop_px, zoom=0.22)
+        rgba = view.picture(image.rgba)
+        allowed = view.labels(image.allowed, _LABEL_STEP_PX, self._sets.unknown)
+        crossings = view.labels(image.crossings, _LABEL_STEP_PX, UNKNOWN)
+        rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
         if rng.random() < 0.2:
             rgb, _ = cast_shadow(rng, rgb)
-        rgb = degrade(rng, Light.random(rng, hue_turn_chance=0).picture(rgb))
-        return rgb, view.labels(allowed, _LABEL_STEP_PX, ANY)
+        if rng.random() < _CLOUDS:
+            rgb, opacity = with_cloud(rng, rgb)
+            hidden = opacity[::_LABEL_STEP_PX, ::_LABEL_STEP_PX] > 0.9
+            allowed[hidden], crossings[hidden] = 1 << BACKGROUND, NO_CROSSING
+        # Beyond the imagery a scan shows the network pure black.
+        rgb = degrade(rng, Light.random(rng, hue_turn_chance=0).picture(rgb)) * (rgba[..., 3:] > 127)
+        targets = [allowed, self._sets.stated(allowed), crossings]
+        if self._teacher and image.taught is not None:
+            taught = view.planes(image.taught, self._teacher.model.metadata.cell_px, _LABEL_STEP_PX)
+            has_say = rgba[::_LABEL_STEP_PX, ::_LABEL_STEP_PX, 3] > 127
+            if not self._teacher.on_unlabelled_ground:
+                has_say &= allowed != self._sets.unknown
+            targets.append(taught * has_say / np.float32(255))
+        return rgb, *targets
+
+    def _place(self, rng: np.random.Generator) -> tuple[SurfaceImage, np.ndarray]:
+        kinds = self._places[rng.choice(len(self._places), p=self._chances)]
+        shares = np.array([share for share, _ in kinds])
+        _, places = kinds[rng.choice(len(kinds), p=shares / shares.sum())]
+        number, *xy = places[rng.integers(len(places))]
+        return self._images[number], np.array(xy)
 
     def review(self, network: Network) -> None:
         """Crops are drawn by class alone."""
-
-    @staticmethod
-    def loss(logits: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
-        """Minus the log of the probability of a pixel's allowed classes, and a Dice term for thin ones."""
-        logits = functional.interpolate(logits, allowed.shape[1:], mode="bilinear").contiguous()
-        member = (
-            (allowed[:, None] >> torch.arange(len(CLASSES), dtype=torch.uint8)[:, None, None]) & 1
-        ).float()
-        probability = logits.softmax(1)
-        right = probability * member
-        labelled = (allowed != ANY).sum().clamp(min=1)
-        entropy = -(right.sum(1) + 1e-6).log().sum() / labelled
-        # A class counts where it is the only one allowed, or is ruled out.
-        sole = member.sum(1, keepdim=True) == 1
-        hit, truth = (right * sole).sum((0, 2, 3)), (member * sole).sum((0, 2, 3))
-        wrong = (probability - right).sum((0, 2, 3))
-        dice = 1 - (2 * hit + 50) / (hit + wrong + truth + 50)
-        return entropy + dice[1:].mean()

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-_LEVELS = 64
+LEVELS = 64
 """Steps to a channel's largest weight, which is the grid that onnxruntime's quantizer then finds."""
 _DAMPING = 0.01
 _PATCHES_A_BATCH = 4096
 
 
 @torch.no_grad()
-def round_kernels(network: nn.Module, batches: Sequence[torch.Tensor]) -> None:
-    """Every convolution must have a bias. `batches` are typical inputs of the network."""
+def round_kernels(network: nn.Module, batches: Sequence[tuple[torch.Tensor, ...]]) -> None:
+    """Every convolution must have a bias. `batches` are typical arguments of the network."""
     moments: dict[nn.Conv2d, torch.Tensor] = {}
 
     def gather(layer: nn.Conv2d, inputs: tuple[torch.Tensor]) -> None:
@@ -29,7 +29,7 @@ def round_kernels(network: nn.Module, batches: Sequence[torch.Tensor]) -> None:
 
     hooks = [m.register_forward_pre_hook(gather) for m in network.modules() if isinstance(m, nn.Conv2d)]
     for batch in batches:
-        network(batch)
+        network(*batch)
     for hook in hooks:
         hook.remove()
     for layer, moment in moments.items():
@@ -40,12 +40,12 @@ def _round(layer: nn.Conv2d, moment: torch.Tensor) -> None:
     assert layer.bias is not None
     kernel = layer.weight.flatten(1)
     top, largest = kernel.abs().max(1)
-    step = top.clamp(min=1e-12) / _LEVELS
+    step = top.clamp(min=1e-12) / LEVELS
     moment.diagonal().add_(_DAMPING * moment.diagonal().mean())
     carry = torch.linalg.cholesky(torch.linalg.inv(moment), upper=True).float()
     weights = torch.column_stack([kernel, layer.bias]).T.contiguous()
     for index, row in enumerate(weights[:-1]):
-        rounded = (row / step).round().clamp(-_LEVELS, _LEVELS) * step
+        rounded = (row / step).round().clamp(-LEVELS, LEVELS) * step
         rounded = torch.where(largest == index, kernel[:, index], rounded)
         weights[index + 1 :].addr_(carry[index, index + 1 :], (rounded - row) / carry[index, index])
         row.copy_(rounded)

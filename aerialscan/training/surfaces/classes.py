@@ -1,0 +1,58 @@
+"""Adding classes to a model."""
+
+import colorsys
+import re
+from collections.abc import Sequence
+
+import torch
+
+from aerialscan.errors import UsageError
+from aerialscan.labels.class_sets import MOST_CLASSES
+from aerialscan.labels.surfaces import RESERVED_NAMES
+from aerialscan.results.classes import STANDARD, Classes, SurfaceClass
+
+_FIRST_HUE, _GOLDEN_TURN = 0.48, 0.382
+"""Each new class is this far round the colour wheel from the last, so that any number stay apart."""
+
+
+def with_own_classes(classes: Classes, names: Sequence[str]) -> Classes:
+    """A user's class has no role, and is drawn on top of the others, as a solar panel lies on its roof."""
+    standard = {member.name: member for member in STANDARD}
+    for given in names:
+        name = given.strip().lower()
+        if name in RESERVED_NAMES or name == "sealed" or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+            raise UsageError(
+                f"--classes cannot have {given!r}: use a-z, digits and _, start with a letter, "
+                f"and avoid sealed, {', '.join(RESERVED_NAMES)}"
+            )
+        if name not in classes.names:
+            own = sum(other not in standard for other in classes.names)
+            top = max(member.order for member in classes) + 1
+            classes = classes.plus([standard.get(name) or SurfaceClass(name, _color(own), top)])
+    if len(classes) > MOST_CLASSES:
+        raise UsageError(f"a model has at most {MOST_CLASSES} classes: give fewer --classes")
+    return classes
+
+
+def _color(number: int) -> str:
+    rgb = colorsys.hsv_to_rgb((_FIRST_HUE + number * _GOLDEN_TURN) % 1, 0.8, 0.8)
+    return f"#{bytes(round(255 * channel) for channel in rgb).hex()}"
+
+
+def widened(
+    weights: dict[str, torch.Tensor], wanted: dict[str, torch.Tensor], old_classes: int
+) -> dict[str, torch.Tensor]:
+    """The weights, with the further outputs that `wanted` has inserted after the old classes.
+
+    A new output starts as the mean of the old classes', so that it wins nowhere and is not far behind.
+    """
+    weights = dict(weights)
+    for name in weights.keys() & wanted.keys():
+        old = weights[name]
+        for axis, (have, want) in enumerate(zip(old.shape, wanted[name].shape, strict=False)):
+            if old_classes <= have < want:
+                classes, overlays = old.split([old_classes, have - old_classes], axis)
+                weights[name] = torch.cat(
+                    [classes, *[classes.mean(axis, True)] * (want - have), overlays], axis
+                )
+    return weights

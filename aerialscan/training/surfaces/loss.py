@@ -1,0 +1,97 @@
+"""The loss of segmentation, for labels that give each pixel a set of allowed classes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch.nn import functional
+
+from aerialscan.labels.class_sets import ClassSets
+from aerialscan.labels.masks import CROSSING, UNKNOWN
+from aerialscan.results.classes import Role
+
+_PAVING_WEIGHT, _DICE_WEIGHT = 0.6, 0.3
+_CROSSING_WEIGHT, _CROSSING_DICE_WEIGHT = 2.0, 0.1
+_TINY = 1e-6
+
+
+@dataclass(frozen=True)
+class SurfaceLoss:
+    """The network's outputs are those of the classes, and perhaps one more for crossings."""
+
+    sets: ClassSets
+    taught_classes: int = 0
+    """A teacher knows this many of the classes, from the first."""
+
+    def __call__(
+        self,
+        logits: torch.Tensor,
+        allowed: torch.Tensor,
+        stated: torch.Tensor,
+        crossings: torch.Tensor,
+        taught: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        """`taught` is (n, output, row, column) probabilities, all zero where the teacher has no say."""
+        count = len(self.sets.classes)
+        logits = functional.interpolate(logits, allowed.shape[1:], mode="bilinear").contiguous()
+        values = torch.arange(count, device=allowed.device, dtype=allowed.dtype)[:, None, None]
+        member = ((allowed[:, None] >> values) & 1).float()
+        probability = logits[:, :count].softmax(1)
+        total = self._partial_labels(probability, member, allowed)
+
+        # Thin classes hardly count in the entropy. Here a class counts where it is stated, or ruled out.
+        truth = (stated[:, None] == values).float()
+        overlap_loss = _dice_loss(probability, truth, torch.maximum(truth, 1 - member))
+        total = total + _DICE_WEIGHT * overlap_loss[1:].mean()
+        if logits.shape[1] > count:
+            total = total + _crossing_loss(
+                logits[:, count:], crossings[:, None], self._taught_crossings(taught)
+            )
+        if taught is not None:
+            known = slice(self.taught_classes)
+            total = total + _distillation(logits[:, known], taught[:, known], member[:, known])
+        return total
+
+    def _partial_labels(
+        self, probability: torch.Tensor, member: torch.Tensor, allowed: torch.Tensor
+    ) -> torch.Tensor:
+        """Minus the log of the probability of a pixel's allowed classes."""
+        entropy = -((probability * member).sum(1) + _TINY).log()
+        # What is merely labelled as paved is most often paving. Without this, nothing would teach that class.
+        for paving in self.sets.classes.values_with(Role.PAVING):
+            preference = -(probability[:, paving] + _TINY).log() * (allowed == self.sets.paved)
+            entropy = entropy + _PAVING_WEIGHT * preference
+        return entropy.sum() / (allowed != self.sets.unknown).sum().clamp(min=1)
+
+    def _taught_crossings(self, taught: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor] | None:
+        """The teacher's probability, and where it has a say."""
+        if taught is None or taught.shape[1] == self.taught_classes:
+            return None
+        return taught[:, self.taught_classes :], taught[:, : self.taught_classes].sum(1, keepdim=True) > 0.5
+
+
+def _dice_loss(probability: torch.Tensor, truth: torch.Tensor, counted: torch.Tensor) -> torch.Tensor:
+    """For each channel, over the whole batch."""
+    hit, both = (
+        (probability * truth * counted).sum((0, 2, 3)),
+        ((probability + truth) * counted).sum((0, 2, 3)),
+    )
+    return 1 - (2 * hit + 50) / (both + 50)
+
+
+def _crossing_loss(
+    logits: torch.Tensor, labels: torch.Tensor, taught: tuple[torch.Tensor, torch.Tensor] | None
+) -> torch.Tensor:
+    truth, counted = (labels == CROSSING).float(), labels != UNKNOWN
+    if taught:
+        truth, counted = torch.where(counted, truth, taught[0]), counted | taught[1]
+    entropy = functional.binary_cross_entropy_with_logits(logits, truth, counted.float(), reduction="sum")
+    overlap_loss = _dice_loss(logits.sigmoid(), truth, counted).sum()
+    return _CROSSING_WEIGHT * entropy / counted.sum().clamp(min=1) + _CROSSING_DICE_WEIGHT * overlap_loss
+
+
+def _distillation(logits: torch.Tensor, taught: torch.Tensor, member: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy against the teacher, among the classes that the label allows. So a label always wins."""
+    counted = (taught.sum(1) > 0.5) & (member.sum(1) > 1)
+    target = functional.normalize((taught + 1e-3) * member, p=1)
+    log_probability = (logits - 1e4 * (1 - member)).log_softmax(1)
+    return -((target * log_probability).sum(1) * counted).mean()
