@@ -1,7 +1,7 @@
 """Scoring a model against labelled images."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -11,16 +11,18 @@ from aerialscan.evaluation import cars, surfaces
 from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
 
+Folders = str | os.PathLike | Iterable[str | os.PathLike]
+
 
 def evaluate(
     task: Literal["cars", "segment"],
-    data: str | os.PathLike | Iterable[str | os.PathLike],
+    data: Folders,
     *,
     model: str | Path = "default",
     threshold: float | None = None,
     crs: str | None = None,
     gsd: float | None = None,
-    bands: Sequence[int] | None = None,
+    bands: tuple[int, ...] | None = None,
     threads: int | None = None,
     device: str = "cpu",
 ) -> list[cars.CarRow] | list[surfaces.SurfaceRow]:
@@ -41,17 +43,18 @@ def evaluate(
         threads=threads,
         device=device,
     )
-    folders = [Folder(path, read_options(options)) for path in _folder_paths(data)]
+    folders = labelled_folders(data, options)
     return cars.evaluate(folders, options) if task == "cars" else surfaces.evaluate(folders, options)
 
 
-def _folder_paths(data: object) -> list[Path]:
+def labelled_folders(data: Folders, options: ScanOptions) -> list[Folder]:
     """A folder that is named twice counts once."""
     names = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise UsageError("data is the path of a folder with images and their labels, or a list of such paths")
-    paths = {Path(name).resolve(): Path(name) for name in names}
-    for path in paths.values():
-        if not path.is_dir():
+    paths = [Path(name) for name in names]
+    for path in paths:
+        if not os.path.isdir(path):
             raise DataError(f"{path} is no folder: name a folder with images and their labels")
-    return list(paths.values())
+    distinct = {path.resolve(): path for path in paths}
+    return [Folder(path, read_options(options)) for path in distinct.values()]

@@ -29,7 +29,7 @@ class PixelFigures(TypedDict):
 class _Outcomes(NamedTuple):
     """A tally as arrays, with a row for each of its outcomes."""
 
-    count: np.ndarray
+    pixels: np.ndarray
     allowed: np.ndarray
     stated: np.ndarray
     found: np.ndarray
@@ -100,6 +100,6 @@ def _paving_iou(outcomes: _Outcomes, value: int, sets: ClassSets) -> float | Non
         return None
     is_found = outcomes.found == value
     return share(
-        outcomes.count[is_true & is_found].sum(),
-        outcomes.count[is_true | (is_found & outcomes.is_wrong)].sum(),
+        outcomes.pixels[is_true & is_found].sum(),
+        outcomes.pixels[is_true | (is_found & outcomes.is_wrong)].sum(),
     )
