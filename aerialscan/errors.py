@@ -21,5 +21,9 @@ class DataError(AerialscanError):
     """A vector file, result or label folder cannot be used."""
 
 
+class NoImageryError(SceneError):
+    """A scan saw no imagery at all, so it cannot say that nothing is there."""
+
+
 class OutputError(AerialscanError):
     """A result cannot be written without harm."""

@@ -1,211 +1,236 @@
-"""Running jobs side by side, so that one bad scene does not stop the rest."""
+"""Running jobs side by side, so that one bad scene does not stop the rest.
+
+Each job goes through the same steps: its scenes are opened, it is judged, scanned, saved and previewed,
+and its `Outcome` is made from the state that they leave.
+"""
 
 from __future__ import annotations
 
 import logging
-import sys
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Generic
 
-from aerialscan import __version__
-from aerialscan.batch.jobs import Destination, Job
-from aerialscan.batch.scanner import Scanner, refuse_dates
-from aerialscan.errors import AerialscanError, OutputError, SceneError, UsageError
+from aerialscan.batch.checks import Verdict, judge
+from aerialscan.batch.harvest import PendingLayers, SceneHarvest, harvest, print_features
+from aerialscan.batch.jobs import Destination, Job, Member, plan_jobs
+from aerialscan.batch.outcome import Outcome, SceneOutcome, Totals
+from aerialscan.batch.scanner import Scanner, no_imagery, refuse_dates
+from aerialscan.batch.threads import JobThreads
+from aerialscan.errors import AerialscanError, DataError, SceneError, UsageError
 from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
-from aerialscan.inference.scan import Found, Scan
-from aerialscan.inference.task import layer_names
+from aerialscan.inference.scan import Scan
+from aerialscan.inference.task import Decoded, layer_names
 from aerialscan.pictures import companion
-from aerialscan.results.files import check_new
-from aerialscan.results.geojson import write_lines
-from aerialscan.results.geopackage.writer import GeoPackage
-from aerialscan.results.layer import Covered, Layer
-from aerialscan.surfaces.rasters import is_our_raster
+from aerialscan.results.reader import ResultFile
 
 log = logging.getLogger(__name__)
 
 _MOST_JOBS_AT_ONCE = 8
 
 
-@dataclass
-class Outcome:
-    """What became of one job."""
+@dataclass(frozen=True)
+class _State:
+    """A job after some of its steps. Each step makes a new one."""
 
     job: Job
-    path: Path | None = None
+    verdict: Verdict = Verdict.SCAN
+    scanned: Mapping[Source, SceneHarvest] = field(default_factory=dict)
+    pending: PendingLayers | None = None
+    output: Path | None = None
     """The GeoPackage that has the layer."""
-    skipped: bool = False
-    failures: dict[Source, str] = field(default_factory=dict)
-    features: Counter[Source] = field(default_factory=Counter)
-    written: list[Path] = field(default_factory=list)
+    preview: Path | None = None
+    error: str | None = None
+    """Of the job as a whole."""
+
+    def scan_error(self, member: Member) -> str | None:
+        scanned = self.scanned.get(member.source)
+        return scanned.done.error if scanned else member.error
+
+    @property
+    def saw_imagery(self) -> bool:
+        return any(scene.done.seen for scene in self.scanned.values())
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.saw_imagery and any(scene.done.unseen for scene in self.scanned.values())
 
 
 @dataclass(frozen=True)
-class Batch:
-    scanner: Scanner
+class Batch(Generic[Decoded]):
+    scanner: Scanner[Decoded]
     destination: Destination
-    on_progress: Callable[[float], object]
-    """Called with the number of scenes, often a fraction, done since the last call."""
+    on_progress: Callable[[float], object] = lambda scenes: None
+    """Called from any thread with the number of scenes, often a fraction, done since the last call."""
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
-        """Outcomes in the jobs' order. Those that are refused or skipped come first, before any work."""
-        waiting = []
-        for job in jobs:
-            if settled := self._settle(job):
-                self.on_progress(len(job.sources))
-                yield settled
-            else:
-                waiting.append(job)
+    def run(self, sources: Sequence[Source]) -> Generator[Outcome, None, None]:
+        """Outcomes in the jobs' order, after those of the jobs that need no scan, which come before any."""
+        self.destination.check_rasters(len(sources))
         # A small scene has too few windows to keep every core busy, and writing it keeps none.
-        pool = ThreadPoolExecutor(min(self.scanner.scheduler.threads, _MOST_JOBS_AT_ONCE))
-        try:
-            yield from pool.map(self._run, waiting)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-
-    def _settle(self, job: Job) -> Outcome | None:
-        layer, destination = layer_names(self.scanner.task)[0], self.destination
-        try:
-            if job.path:
-                file = GeoPackage(job.path)
-                if destination.skip_existing and (scanned := file.scanned_sources(layer)) is not None:
-                    _refuse_partial(job.sources, job.path, scanned)
-                    skipped = Outcome(job, job.path, skipped=True)
-                    return self._previewed(skipped, map(self.scanner.open, job.sources))
-                file.check(layer_names(self.scanner.task), destination.overwrite)
-                if destination.preview:
-                    companion.check(job.path, job.sources, destination.overwrite)
-            for source in job.sources:
-                for path in destination.raster_paths(source).values():
-                    # A resumed run may find the rasters of the scene that it was stopped in.
-                    check_new(
-                        path, destination.overwrite or (destination.skip_existing and is_our_raster(path))
-                    )
-        except OutputError as error:
-            return Outcome(job, failures=dict.fromkeys(job.sources, str(error)))
-        return None
-
-    def _run(self, job: Job) -> Outcome:
-        outcome, scenes = Outcome(job), {}
-        for source in job.sources:
+        with closing(JobThreads(min(self.scanner.scheduler.threads, _MOST_JOBS_AT_ONCE))) as threads:
             try:
-                scenes[source] = self.scanner.open(source)
-            except SceneError as error:
-                outcome.failures[source] = str(error)
-                self.on_progress(1)
+                yield from map(self._outcome, self._ended(sources, threads))
+            except BaseException:
+                self.scanner.scheduler.close()
+                raise
+
+    def _ended(self, sources: Sequence[Source], threads: JobThreads) -> Iterator[_State]:
+        # All are opened first, since one job's output could be a file that another job's scene reads.
+        members = list(threads.map(self._opened, sources))
+        jobs = plan_jobs(members, self.destination, self.scanner.aoi_file)
+        waiting, saw_imagery = [], False
+        for state in threads.map(self._judged, jobs):
+            if state.error or state.verdict is Verdict.SKIP or not state.job.scenes:
+                saw_imagery |= state.verdict is Verdict.SKIP
+                self.on_progress(len(state.job.members))
+                yield state
+            else:
+                waiting.append(state)
+        # A blank scene is ordinary among others, but alone a failure. So it waits until that is known.
+        blank: list[_State] = []
+        for state in threads.map(self._scanned, waiting):
+            saw_imagery |= state.saw_imagery
+            if state.is_blank:
+                blank.append(state)
+            if saw_imagery:
+                yield from map(self._saved, blank)
+                blank = []
+            if not state.is_blank:
+                yield state
+        for state in blank:
+            yield replace(state, error=str(no_imagery([scene.done for scene in state.scanned.values()])))
+
+    def _opened(self, source: Source) -> Member:
         try:
-            if scenes and job.path:
-                self._write(scenes, job.path, outcome)
-            elif scenes:
-                self._stream(scenes, outcome)
-        except OutputError as error:
-            outcome.failures = dict.fromkeys(job.sources, str(error)) | outcome.failures
-        return self._previewed(outcome, (s for source, s in scenes.items() if source not in outcome.failures))
+            return Member(source, self.scanner.open(source))
+        except SceneError as error:
+            return Member(source, None, str(error))
 
-    def _previewed(self, outcome: Outcome, scenes: Iterable[Scene]) -> Outcome:
-        path = outcome.path
-        # A resumed run may have been stopped between a layer and its picture.
-        if self.destination.preview and path and not (outcome.skipped and companion.is_current(path)):
-            try:
-                outcome.written.append(companion.write(path, list(scenes), self.destination.overwrite))
-            except AerialscanError as error:
-                message = f"{path} is written, but not its preview: {error}"
-                outcome.failures = dict.fromkeys(outcome.job.sources, message) | outcome.failures
-        return outcome
+    def _judged(self, job: Job) -> _State:
+        if not job.scenes:
+            return _State(job)
+        try:
+            verdict = judge(job, self.destination, self.scanner)
+        except AerialscanError as error:
+            return _State(job, error=str(error))
+        if verdict is Verdict.SKIP:
+            return self._previewed(_State(job, verdict, output=job.path))
+        return _State(job, verdict)
 
-    def _write(self, scenes: dict[Source, Scene], path: Path, outcome: Outcome) -> None:
-        task = self.scanner.task
-        refuse_dates(list(scenes.values()))
-        scan = self._scan(scenes, outcome)
-        layers = {
-            name: Layer(name, "Point" if name == "cars" else "Polygon", empty)
-            for name, empty in scan.empty_frames().items()
-        }
-        for found in self._frames(scan, scenes, outcome):
-            layers[found.layer].append(found.frame)
-        layer = next(iter(layers.values()))
-        good = [(scene, ground) for scene, ground in scan.scanned if scene not in scan.failures]
-        if not good:
-            return
-        if outcome.failures:
-            path = self._beside_if_needed(path, outcome)
-        for each in layers.values():
-            each.dropped_scenes = {s.source.name for s in scan.failures} - {s.source.name for s, _ in good}
-        model = task.model.metadata.name
-        layer.coverage = [
-            Covered(
-                ground,
-                s.source.name,
-                s.source.relative_to(path.parent),
-                model,
-                round(s.pixel_m, 4),
-                __version__,
-            )
-            for s, ground in good
-        ]
-        GeoPackage(path).write(list(layers.values()), self.destination.overwrite)
-        outcome.path = path
-        outcome.written.insert(0, path)
+    def _scanned(self, state: _State) -> _State:
+        """Scanned and, unless it is blank, saved."""
+        scenes = state.job.scenes
+        self.on_progress(len(state.job.members) - len(scenes))
+        try:
+            if state.job.path is None:
+                return replace(state, scanned=self._streamed(scenes))
+            refuse_dates(list(scenes.values()))
+            scan = self._scan(scenes)
+            pending = PendingLayers(scan.nothing_found(), scan.scenes)
+            scanned = harvest(scan, list(scenes), self.destination, pending.take)
+        except UsageError:
+            raise
+        except AerialscanError as error:
+            return replace(state, error=str(error))
+        state = replace(state, scanned=scanned, pending=pending)
+        return self._saved(state) if state.saw_imagery else state
 
-    def _beside_if_needed(self, path: Path, outcome: Outcome) -> Path:
-        """Replacing a layer must not lose what it holds of the scenes that failed this time."""
-        held = GeoPackage(path).scanned_sources(layer_names(self.scanner.task)[0]) or set()
-        if not any(source.relative_to(path.parent) in held for source in outcome.failures):
-            return path
-        partial = path.with_suffix(".partial.gpkg")
-        log.warning(
-            "%s holds scenes that failed this time, so it is kept, and the rest goes to %s", path, partial
-        )
-        return partial
-
-    def _stream(self, scenes: dict[Source, Scene], outcome: Outcome) -> None:
-        if unplaced := next(
-            (source for source, scene in scenes.items() if scene.grid.ground.flat_unit_m), None
-        ):
-            raise UsageError(f"{unplaced} has no place on earth, and -o - writes WGS 84: write a GeoPackage")
-        groups = [scenes]
-        if pair := repeated_ground(list(scenes.values())):
-            log.warning(
-                "%s and %s look like several dates, so each scene is scanned on its own",
-                *(s.source for s in pair),
-            )
-            groups = [{source: scene} for source, scene in scenes.items()]
-        for group in groups:
-            for found in self._frames(self._scan(group, outcome), group, outcome):
-                write_lines(found.frame, sys.stdout)
-
-    def _scan(self, scenes: dict[Source, Scene], outcome: Outcome) -> Scan:
+    def _scan(self, scenes: Mapping[Source, Scene]) -> Scan[Decoded]:
         scan = self.scanner.scan(list(scenes.values()))
         scan.on_progress = lambda share: self.on_progress(share * len(scenes))
         return scan
 
-    def _frames(self, scan: Scan, scenes: dict[Source, Scene], outcome: Outcome) -> Iterator[Found]:
-        for item in scan:
-            if isinstance(item, Found):
-                yield item
-            elif item.rasters:
-                for scene in (scene for scene in item.scenes if scene not in scan.failures):
-                    for kind, path in self.destination.raster_paths(scene.source).items():
-                        item.rasters.write(kind, path, scene.grid)
-                        outcome.written.append(path)
-        outcome.features.update({source: scan.counts[s.source] for source, s in scenes.items()})
-        outcome.failures |= {source: scan.failures[s] for source, s in scenes.items() if s in scan.failures}
+    def _streamed(self, scenes: Mapping[Source, Scene]) -> dict[Source, SceneHarvest]:
+        for source, scene in scenes.items():
+            if scene.grid.ground.flat_unit_m:
+                raise UsageError(
+                    f"{source} has no place on earth, and -o - writes WGS 84: write a GeoPackage"
+                )
+        groups = [scenes]
+        if pair := repeated_ground(list(scenes.values())):
+            log.warning(
+                "%s and %s look like several dates, so each scene is scanned on its own",
+                *(scene.source for scene in pair),
+            )
+            groups = [{source: scene} for source, scene in scenes.items()]
+        scanned: dict[Source, SceneHarvest] = {}
+        for group in groups:
+            scanned |= harvest(self._scan(group), list(group), self.destination, print_features)
+        return scanned
 
+    def _saved(self, state: _State) -> _State:
+        if not (state.pending and state.job.path):
+            return state
+        path = self._safe_path(state, state.job.path)
+        try:
+            state.pending.write(path, state.verdict is Verdict.REPLACE, state.scanned, self.scanner)
+        except AerialscanError as error:
+            return replace(state, pending=None, error=str(error))
+        return self._previewed(replace(state, pending=None, output=path))
 
-def _refuse_partial(sources: Sequence[Source], path: Path, scanned: set[str]) -> None:
-    """A layer cannot grow by a scene, since the mosaic's seams would have to be scanned again."""
-    names = {Path(source).name for source in scanned}
-    # A result that was moved has lost its way to its scene, and knows only the name.
-    if len(sources) == 1 and not any((path.parent.resolve() / source).exists() for source in scanned):
-        missing = [source for source in sources if scanned and Path(str(source)).name not in names]
-    else:
-        missing = [source for source in sources if source.relative_to(path.parent) not in scanned]
-    if missing:
-        raise OutputError(
-            f"{path} lacks {len(missing)} of these scenes, such as {missing[0]}, which --skip-existing "
-            "cannot add: scan them all again with --overwrite, or write one file a scene with -o DIR/"
+    def _safe_path(self, state: _State, path: Path) -> Path:
+        """Replacing a layer must not lose what it holds of the scenes that failed this time."""
+        if state.verdict is not Verdict.REPLACE or not any(map(state.scan_error, state.job.members)):
+            return path
+        try:
+            held = {row.source for row in ResultFile(path).coverage(self._layer)}
+        except DataError:
+            return path
+        # A scene that failed may be recorded under another path, so any that is not made again counts.
+        good = (scene.done.scene for scene in state.scanned.values() if not scene.done.error)
+        if held <= {scene.source.relative_to(path.parent) for scene in good}:
+            return path
+        partial = path.with_suffix(".partial.gpkg")
+        log.warning(
+            "%s holds scenes that this run lacks, so it is kept, and the rest goes to %s", path, partial
+        )
+        return partial
+
+    def _previewed(self, state: _State) -> _State:
+        path = state.output
+        # A resumed run may have been stopped between a layer and its picture.
+        if not (self.destination.preview and path) or (
+            state.verdict is Verdict.SKIP and companion.is_current(path)
+        ):
+            return state
+        scenes = [
+            member.scene for member in state.job.members if member.scene and not state.scan_error(member)
+        ]
+        try:
+            return replace(state, preview=companion.write(path, scenes, self.destination.overwrite))
+        except AerialscanError as error:
+            return replace(state, error=f"{path} is written, but not its preview: {error}")
+
+    @property
+    def _layer(self) -> str:
+        return layer_names(self.scanner.task)[0]
+
+    def _outcome(self, state: _State) -> Outcome:
+        written = [] if state.verdict is Verdict.SKIP else [state.output]
+        written += [*(path for scene in state.scanned.values() for path in scene.rasters), state.preview]
+        seen = [scene.totals for scene in state.scanned.values() if scene.done.seen]
+        delivered = state.output or state.job.path is None
+        return Outcome(
+            [self._scene_outcome(state, member) for member in state.job.members],
+            [path for path in written if path],
+            Totals.summed(seen, layer_names(self.scanner.task)) if seen and delivered else None,
+        )
+
+    def _scene_outcome(self, state: _State, member: Member) -> SceneOutcome:
+        scanned, scan_error = state.scanned.get(member.source), state.scan_error(member)
+        error = scan_error or state.error or (scanned.raster_error if scanned else None)
+        unseen = scanned.done.unseen if scanned else None
+        return SceneOutcome(
+            scene=(member.scene.source if member.scene else member.source).name,
+            source=str(member.source),
+            status="failed" if error else "skipped" if state.verdict is Verdict.SKIP else "done",
+            output=None if scan_error else state.output,
+            layer=self._layer,
+            count=scanned.totals.features.get(self._layer, 0) if scanned and not (error or unseen) else None,
+            error=error,
+            note=str(unseen) if unseen and not error else None,
         )

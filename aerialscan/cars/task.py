@@ -14,6 +14,7 @@ from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
 from aerialscan.inference.task import Features, Finished, core_px_for
 from aerialscan.inference.windows import Window
+from aerialscan.results.contract import CARS
 
 _BATCH_CARS = 2000
 _CORE_PX = 2048
@@ -47,7 +48,7 @@ class CarScan:
 
     def no_features(self) -> list[Features]:
         fields = _fields(np.empty(0, CAR), np.empty(0), np.empty(0, bool))
-        return [Features("cars", np.array([], object), fields)]
+        return [Features(CARS.name, np.array([], object), fields)]
 
     def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Cars":
         return _Cars(mosaic, aoi)
@@ -77,7 +78,7 @@ class _Cars:
         points = shapely.points(cars["x"], cars["y"])
         grey = np.array([scene.bands.grey for scene in self._mosaic.scenes])[self._mosaic.scene_at(points)]
         orientation = self._mosaic.grid.azimuth_deg(cars["x"], cars["y"], cars["angle_deg"])
-        return Features("cars", points, _fields(cars, orientation, grey))
+        return Features(CARS.name, points, _fields(cars, orientation, grey))
 
 
 def _fields(cars: np.ndarray, orientation: np.ndarray, grey: np.ndarray) -> dict[str, np.ndarray]:

@@ -13,8 +13,7 @@ def cars(**given: Any) -> None:
     SCENE is a raster, a URL, a folder or zip file of rasters, or - for a list on standard input.
     Writes the layer `cars`, and prints the path of each file written.
     """
-    from aerialscan.cars.task import CarScan
+    from aerialscan.api.scans import write_cars
     from aerialscan.cli.scanning import run_scan
-    from aerialscan.inference.model import Model
 
-    run_scan(lambda o: CarScan(Model.load(o.model, "cars", o.device), o.threshold), given)
+    run_scan(write_cars, given)

@@ -1,76 +1,116 @@
-"""What `cars` and `segment` do alike: run the batch and report on it."""
+"""What `cars` and `segment` print."""
 
 import json
 import logging
-import threading
-from collections.abc import Callable
-from dataclasses import fields
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import click
-from tqdm import tqdm
 
-from aerialscan.batch.jobs import STANDARD_OUTPUT, Destination, plan_jobs
-from aerialscan.batch.run import Batch, Outcome
-from aerialscan.batch.scanner import Scanner
+from aerialscan.batch.jobs import STANDARD_OUTPUT
+from aerialscan.batch.outcome import BatchError, Outcome, Totals
 from aerialscan.cli.options import is_quiet
-from aerialscan.errors import UsageError
-from aerialscan.imagery.gather import gather_sources
-from aerialscan.inference.task import Task, layer_names
-from aerialscan.options import ScanOptions
+from aerialscan.cli.streams import say
+from aerialscan.errors import OutputError, UsageError
+from aerialscan.results.contract import SURFACES
 
 log = logging.getLogger(__name__)
 
 
-def run_scan(make_task: Callable[[ScanOptions], Task], given: dict[str, Any]) -> None:
-    def named_in(kind: type) -> dict[str, Any]:
-        return {field.name: given[field.name] for field in fields(kind) if field.name in given}
+@dataclass(frozen=True)
+class _Bar:
+    show: Callable[[float], object] | None = None
+    hidden: Callable[[], AbstractContextManager[object]] = nullcontext
 
-    options, destination = ScanOptions(**named_in(ScanOptions)), Destination(**named_in(Destination))
-    if destination.output == STANDARD_OUTPUT and (given["as_json"] or options.gsd):
-        raise UsageError(
-            "-o - fills standard output with features in WGS 84, so it cannot go with --json or --gsd"
-        )
-    sources = gather_sources(given["scenes"])
-    jobs = plan_jobs(sources, destination)
-    task, failed, lock = make_task(options), False, threading.Lock()
-    shape = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with (
-        Scanner(task, options) as scanner,
-        tqdm(total=len(sources), disable=is_quiet() or None, bar_format=shape, leave=False) as bar,
-    ):
 
-        def advance(scenes: float) -> None:
-            with lock:
-                bar.update(min(scenes, len(sources) - bar.n))
+def run_scan(write: Callable[..., object], given: dict[str, Any]) -> None:
+    """`given` are the command's options, which but for --json are the keywords of `write`."""
+    as_json, streaming = given.pop("as_json"), given["output"] == STANDARD_OUTPUT
+    if as_json and streaming:
+        raise UsageError("-o - fills standard output with features, so it cannot go with --json")
+    outcomes: list[Outcome] = []
+    failed = False
 
-        for outcome in Batch(scanner, destination, advance).run(jobs):
-            failed |= bool(outcome.failures)
-            with bar.external_write_mode():
-                _report(outcome, layer_names(task)[0], given["as_json"])
+    def report(outcome: Outcome) -> None:
+        nonlocal failed
+        outcomes.append(outcome)
+        with bar.hidden():
+            for message in outcome.errors:
+                log.error("%s", message)
+            if not streaming:
+                failed |= not _printed(_lines(outcome, as_json))
+
+    with _progress_bar() as bar:
+        try:
+            write(**given, on_progress=bar.show, on_outcome=report)
+        except BatchError:
+            failed = True
+    if not is_quiet() and (summary := _summary(outcomes)):
+        say(summary)
     if failed:
         raise click.exceptions.Exit(1)
 
 
-def _report(outcome: Outcome, layer: str, as_json: bool) -> None:
-    job = outcome.job
-    for message in dict.fromkeys(outcome.failures.values()):
-        log.error("%s", message)
-    if outcome.skipped:
-        log.info("%s already has %s: skipped", job.path, layer)
+@contextmanager
+def _progress_bar() -> Iterator[_Bar]:
+    if is_quiet() or not (sys.stderr and sys.stderr.isatty()):
+        yield _Bar()
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=1, bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}", leave=False) as bar:
+        yield _Bar(lambda share: bar.update(share - bar.n), bar.external_write_mode)
+
+
+def _lines(outcome: Outcome, as_json: bool) -> list[str]:
     if as_json:
-        for source in job.sources:
-            error = outcome.failures.get(source)
-            summary = {
-                "scene": source.name,
-                "source": str(source),
-                "status": "failed" if error else "skipped" if outcome.skipped else "done",
-                "output": None if error else str(outcome.path),
-                "layer": layer,
-                "count": None if error or outcome.skipped else outcome.features[source],
-                "error": error,
-            }
-            click.echo(json.dumps(summary))
-    elif job.path:
-        for path in outcome.written:
-            click.echo(path)
+        return [json.dumps(asdict(scene), default=str) for scene in outcome.scenes]
+    return [str(path) for path in outcome.written]
+
+
+def _printed(lines: list[str]) -> bool:
+    """The files are the result, so the run goes on when standard output takes no more."""
+    try:
+        with suppress(BrokenPipeError):
+            for line in lines:
+                click.echo(line)
+    except OutputError as error:
+        log.error("%s", error)
+        return False
+    return True
+
+
+def _summary(outcomes: Sequence[Outcome]) -> str | None:
+    """Such as `Found 412 cars in 3 scenes (1 skipped).`"""
+    totals = [outcome.totals for outcome in outcomes if outcome.totals]
+    if not totals:
+        return None
+    scenes = [scene for outcome in outcomes for scene in outcome.scenes]
+    others = {
+        "skipped": sum(scene.status == "skipped" for scene in scenes),
+        "not seen": sum(scene.note is not None for scene in scenes),
+        "failed": sum(scene.status == "failed" for scene in scenes),
+    }
+    text = f"Found {', '.join(_findings(Totals.summed(totals)))}"
+    if len(scenes) > 1:
+        text += f" in {len(scenes):,} scenes"
+        if remarks := [f"{count:,} {what}" for what, count in others.items() if count]:
+            text += f" ({', '.join(remarks)})"
+    return f"{text}."
+
+
+def _findings(totals: Totals) -> list[str]:
+    largest_first = sorted(totals.area_m2.items(), key=lambda pair: -pair[1])
+    findings = [f"{_two_figures(area_m2):,} m² of {name}" for name, area_m2 in largest_first]
+    for layer, count in totals.features.items():
+        if layer != SURFACES.name or not count:
+            findings.append(f"{count:,} {layer.removesuffix('s') if count == 1 else layer}")
+    return findings
+
+
+def _two_figures(value: float) -> int:
+    """An area is known to a few percent at best."""
+    return round(float(f"{value:.2g}"))

@@ -18,14 +18,14 @@ from aerialscan.results.classes import MIN_AREA_M2
 )
 @click.option("--mask", metavar="FILE.tif|DIR/", help="Also write the class raster.")
 @click.option("--probabilities", metavar="FILE.tif|DIR/", help="Also write one band a class, in percent.")
-def segment(min_area: float, **given: Any) -> None:
-    """Outline streets, sidewalks, parking and buildings.
+def segment(**given: Any) -> None:
+    """Outline streets, sidewalks, parking, buildings and more.
 
     SCENE is a raster, a URL, a folder or zip file of rasters, or - for a list on standard input.
-    Writes the layer `surfaces`, and prints the path of each file written. --threshold drops polygons.
+    Writes the layer `surfaces`, and `crossings` if the model finds them, and prints the path of each file
+    written. --threshold drops polygons.
     """
+    from aerialscan.api.scans import write_surfaces
     from aerialscan.cli.scanning import run_scan
-    from aerialscan.inference.model import Model
-    from aerialscan.surfaces.task import SurfaceScan
 
-    run_scan(lambda o: SurfaceScan(Model.load(o.model, "segment", o.device), o.threshold, min_area), given)
+    run_scan(write_surfaces, given)

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from geopandas import GeoDataFrame
 
 from aerialscan.batch.scanner import Scanner
+from aerialscan.inference.aoi import Aoi
 from aerialscan.inference.scan import Scan
 from aerialscan.labels.folders import Patch
 
@@ -37,7 +38,7 @@ def with_scans(
             yield labels, layers
 
 
-def _area_to_scan(patches: list[Patch], reach_m: float) -> GeoDataFrame | None:
+def _area_to_scan(patches: list[Patch], reach_m: float) -> Aoi | None:
     """None for the whole image."""
     scene = patches[0].scene
     grid = scene.grid
@@ -47,4 +48,4 @@ def _area_to_scan(patches: list[Patch], reach_m: float) -> GeoDataFrame | None:
     if reach_m and grid.width * grid.height * scene.pixel_m**2 <= _WHOLE_UP_TO_KM2 * 1e6:
         return None
     boxes = [patch.box.grown(round(reach_m / scene.pixel_m)).polygon for patch in patches]
-    return GeoDataFrame(geometry=[grid.to_map(box, grid.ground.crs) for box in boxes], crs=grid.ground.crs)
+    return Aoi([grid.to_map(box, grid.ground.crs) for box in boxes])

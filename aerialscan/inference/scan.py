@@ -1,235 +1,262 @@
-"""Scanning scenes window by window. Cars and surfaces differ only in their Task."""
+"""One pass of a task over some scenes, window by window.
+
+Scenes that touch form a mosaic. For each mosaic the scan yields its features as they are `Found`, and then
+`MosaicDone`, which says what became of each scene.
+"""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from importlib import import_module
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Generic
 
 import numpy as np
 import shapely
-from rasterio.env import set_gdal_config
 
 from aerialscan.errors import SceneError
-from aerialscan.geo.grid import Box, cores
+from aerialscan.geo.grid import Box
 from aerialscan.geo.ground import parsed_crs
 from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.groups import touching_groups
 from aerialscan.imagery.mosaic import Mosaic
-from aerialscan.imagery.scene import Scene, check_area
-from aerialscan.imagery.sources import Source
-from aerialscan.inference.model import Model
+from aerialscan.imagery.scene import Scene
+from aerialscan.imagery.settings import block_cache
+from aerialscan.inference.aoi import Aoi, only_polygons
 from aerialscan.inference.scheduler import Scheduler
-from aerialscan.inference.task import Features, Rasters, Task
-from aerialscan.inference.windows import VALIDITY_STEP_PX, context_px, scan_window
+from aerialscan.inference.task import Decoded, Features, Rasters, Task
+from aerialscan.inference.tiling import Tiling
+from aerialscan.inference.windows import VALIDITY_STEP_PX, WindowResult, context_px, scan_window
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 log = logging.getLogger(__name__)
 
-_CACHE_BYTES_A_THREAD = 16 << 20
-_AOI_MARGIN_PX = 32
+_HAIR_PX = 0.05
+
+
+class Unseen(StrEnum):
+    """Why nothing is known of a scene's ground, although it could be read."""
+
+    BLANK = "has no imagery"
+    OUTSIDE = "lies outside --aoi"
+    BLANK_INSIDE = "has no imagery inside --aoi"
 
 
 @dataclass(frozen=True)
 class Found:
+    """Some of a layer's features, on the map."""
+
     layer: str
-    frame: GeoDataFrame
+    crs: str | None
+    geometry: np.ndarray
+    fields: Mapping[str, np.ndarray]
+    owners: np.ndarray
+    """The scene that each lies on, as its index among those of the scan."""
+
+    def where(self, keep: np.ndarray) -> Found:
+        fields = {name: values[keep] for name, values in self.fields.items()}
+        return replace(self, geometry=self.geometry[keep], fields=fields, owners=self.owners[keep])
+
+    def frame(self) -> GeoDataFrame:
+        from geopandas import GeoDataFrame, array
+
+        return GeoDataFrame(self.fields, geometry=array.GeometryArray(self.geometry, parsed_crs(self.crs)))
+
+
+@dataclass(frozen=True)
+class SceneDone:
+    index: int
+    scene: Scene
+    ground: shapely.Geometry
+    """What was scanned, in the scan's CRS."""
+    error: str | None
+    """Why it could not be read to its end. What was found on it is then incomplete."""
+    unseen: Unseen | None
+
+    @property
+    def seen(self) -> bool:
+        return not (self.error or self.unseen)
 
 
 @dataclass(frozen=True)
 class MosaicDone:
-    scenes: Sequence[Scene]
+    scenes: Sequence[SceneDone]
     rasters: Rasters | None
+    """They can be written until the scan is asked for its next item."""
 
 
-def check_fit(scene: Scene, model: Model, allow_coarse: bool) -> None:
-    limit_m = model.metadata.coarsest_pixel_m
-    if round(scene.pixel_m, 2) > limit_m and not allow_coarse:
-        raise SceneError(
-            f"{scene.source} has {scene.pixel_m:.3g} m pixels, too coarse for this model's limit of "
-            f"{limit_m:g} m: use finer imagery, or accept unreliable results with --allow-coarse"
-        )
-    check_area(scene)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class _Plan:
     mosaic: Mosaic
+    indexes: np.ndarray
+    """Of the mosaic's scenes, among those of the scan."""
     aoi: shapely.Geometry | None
     cores: list[Box]
 
 
-class Scan:
-    """One pass over some scenes. Iterate for the features; `scanned` and `failures` fill as it goes."""
-
+class Scan(Generic[Decoded]):
     def __init__(
-        self, task: Task, scenes: Sequence[Scene], scheduler: Scheduler, aoi: GeoDataFrame | None = None
+        self, task: Task[Decoded], scenes: Sequence[Scene], scheduler: Scheduler, aoi: Aoi | None = None
     ) -> None:
-        self.task = task
+        self.task, self.scenes = task, scenes
         self.crs = scenes[0].grid.ground.crs
-        self.scanned: list[tuple[Scene, shapely.Geometry]] = []
-        """The ground of each scene that was scanned, in `crs`."""
-        self.failures: dict[Scene, str] = {}
-        self.counts: Counter[Source] = Counter()
         self.on_progress: Callable[[float], object] = lambda share: None
+        """Called with the share of the scan that was done since the last call."""
         self._scheduler = scheduler
         self._datasets = Datasets()
-        self._given = {scene.source: scene for scene in scenes}
-        self._plans = [self._plan(group, aoi) for group in touching_groups(scenes)]
-        if not any(plan.cores for plan in self._plans):
-            log.warning("%s lies outside --aoi, so nothing of it is scanned", scenes[0].source)
+        self._names = np.array([scene.source.name for scene in scenes], object)
+        index_of = {scene.source: index for index, scene in enumerate(scenes)}
+        groups = [[index_of[scene.source] for scene in group] for group in touching_groups(scenes)]
+        self._plans = [self._plan(indexes, aoi) for indexes in groups]
+        self._window_count = sum(len(plan.cores) for plan in self._plans)
 
-    def empty_frames(self) -> dict[str, GeoDataFrame]:
-        return {
-            none.layer: self._frame(none.geometry, {**none.fields, "scene": np.array([], str)})
+    def nothing_found(self) -> list[Found]:
+        """Each layer without features, but with its fields."""
+        no_scene = {"scene": np.array([], str)}
+        return [
+            Found(none.layer, self.crs, none.geometry, {**none.fields, **no_scene}, np.array([], int))
             for none in self.task.no_features()
-        }
+        ]
 
     def frame(self) -> GeoDataFrame:
-        """The main layer."""
+        """The task's main layer. Raises a SceneError where a scene cannot be read."""
         return next(iter(self.frames().values()))
 
     def frames(self) -> dict[str, GeoDataFrame]:
-        """Run the whole scan. Unlike iterating, this raises where a scene cannot be read."""
+        """Each of the task's layers. Raises a SceneError where a scene cannot be read."""
+        return self.gathered()[0]
+
+    def gathered(self) -> tuple[dict[str, GeoDataFrame], list[SceneDone]]:
+        """As `frames`, and what became of each scene."""
+        found: list[Found] = []
+        scenes: list[SceneDone] = []
+        for item in self:
+            if isinstance(item, Found):
+                found.append(item)
+            elif error := next((done.error for done in item.scenes if done.error), None):
+                raise SceneError(error)
+            else:
+                scenes += item.scenes
         from pandas import concat
 
-        found = [item for item in self if isinstance(item, Found)]
-        for failure in self.failures.values():
-            raise SceneError(failure)
-        return {
-            layer: concat([item.frame for item in found if item.layer == layer] or [empty], ignore_index=True)
-            for layer, empty in self.empty_frames().items()
-        }
+        frames = {}
+        for none in self.nothing_found():
+            batches = [batch for batch in found if batch.layer == none.layer] or [none]
+            frames[none.layer] = concat([batch.frame() for batch in batches], ignore_index=True)
+        return frames, scenes
 
     def __iter__(self) -> Iterator[Found | MosaicDone]:
         # Nothing needs it before the first features, so the import hides behind the first windows.
         threading.Thread(target=import_module, args=("geopandas",)).start()
-        total = sum(len(plan.cores) for plan in self._plans)
-        try:
-            for plan, results in groupby(self._scheduler.in_order(self._submit()), lambda item: item[0][0]):
-                gaps = []
-                with closing(self.task.collector(plan.mosaic, plan.aoi)) as collector:
-                    for (_, core), result in results:
-                        gaps += result.gaps
-                        for index, message in result.failures.items():
-                            self.failures.setdefault(self._given[plan.mosaic.scenes[index].source], message)
-                        if result.decoded is not None:
-                            yield from self._placed(collector.add(core, result.decoded), plan.mosaic)
-                        self.on_progress(1 / total)
-                    finished = collector.finish(self._record(plan, gaps))
-                    yield from self._placed(finished.features, plan.mosaic)
-                    yield MosaicDone([self._given[s.source] for s in plan.mosaic.scenes], finished.rasters)
+        window_px = self.task.core_px + 2 * context_px(self.task)
+        with closing(self._datasets), closing(self._scheduler.in_order(self._submitted())) as results:
             for plan in self._plans:
-                if not plan.cores:
-                    self._record(plan, [])
-        finally:
-            self._datasets.close()
+                with block_cache(plan.mosaic, window_px, self._scheduler.threads):
+                    yield from self._collected(plan, results)
+        if not self._window_count:
+            self.on_progress(1)
 
-    def _plan(self, scenes: list[Scene], aoi: GeoDataFrame | None) -> _Plan:
-        metadata = self.task.model.metadata
+    def _plan(self, indexes: list[int], aoi: Aoi | None) -> _Plan:
+        scenes, metadata = [self.scenes[index] for index in indexes], self.task.model.metadata
+        if self._scheduler.is_remote:  # Workers elsewhere have another working directory.
+            scenes = [replace(scene, source=scene.source.absolute()) for scene in scenes]
         mosaic = Mosaic(scenes, metadata.pixel_m, self._datasets)
-        boxes = cores(mosaic.grid, self.task.core_px, metadata.stride_px, context_px(self.task))
-        wanted, area = mosaic.footprints, None
-        if aoi is not None:
-            area = _in_pixels(aoi, mosaic)
-            wanted = shapely.intersection(wanted, area.buffer(_AOI_MARGIN_PX))
-        touched = shapely.STRtree([box.polygon for box in boxes]).query(wanted, "intersects")[1]
-        boxes = [boxes[index] for index in np.unique(touched)]
-        log.info(
-            "%s: %d windows of a %d × %d grid",
-            scenes[0].source,
-            len(boxes),
-            mosaic.grid.width,
-            mosaic.grid.height,
-        )
-        return _Plan(mosaic, area, boxes)
+        grid = mosaic.grid
+        area = aoi.on(grid, self.crs) if aoi else None
+        tiling = Tiling(self.task.core_px, metadata.stride_px, context_px(self.task))
+        cores = tiling.cores(grid, mosaic.footprints, area)
+        log.info("%s: %d windows of a %d × %d grid", scenes[0].source, len(cores), grid.width, grid.height)
+        return _Plan(mosaic, np.array(indexes), area, cores)
 
-    def _submit(self) -> Iterator[tuple[tuple[_Plan, Box], Any]]:
-        scheduler, task = self._scheduler, self._scheduler.share(self.task)
+    def _submitted(self) -> Iterator[Future[WindowResult[Decoded]]]:
+        """One stream for all mosaics, so that the next one's windows run while this one is finished."""
+        task = self._scheduler.share(self.task)
         for plan in self._plans:
-            _grow_cache(plan.mosaic, self.task.core_px + 2 * context_px(self.task), scheduler.threads)
-            mosaic = scheduler.share(plan.mosaic)
+            mosaic = self._scheduler.share(plan.mosaic)
             for core in plan.cores:
-                yield (plan, core), scheduler.submit(scan_window, task, mosaic, core)
+                yield self._scheduler.submit(scan_window, task, mosaic, core)
 
-    def _record(self, plan: _Plan, gaps: list[shapely.Polygon]) -> shapely.Geometry:
-        """Note what each scene covered, and give all of it in the mosaic's pixels."""
-        mosaic, covered = plan.mosaic, plan.mosaic.footprints
-        if gaps:
-            # Half a step wider, so that no sliver stays along a footprint's edge.
-            gap = (
-                shapely.union_all(gaps)
-                .simplify(VALIDITY_STEP_PX)
-                .buffer(VALIDITY_STEP_PX / 2, join_style="mitre")
-            )
-            covered = shapely.difference(covered, gap)
-        if plan.aoi is not None:
-            covered = shapely.intersection(covered, plan.aoi)
-        covered = shapely.make_valid(covered, method="structure", keep_collapsed=False)
-        given = [self._given[scene.source] for scene in mosaic.scenes]
-        self.scanned += zip(given, mosaic.grid.to_map(covered, self.crs), strict=True)
-        if len(covered) == 1:
-            return covered[0]
-        # Closing the hairlines that rounding leaves between tiles lets a street run on across them.
-        return (
-            shapely.union_all(shapely.buffer(covered, 1, join_style="mitre"))
-            .buffer(-1, join_style="mitre")
-            .simplify(1e-3)
-        )
+    def _collected(
+        self, plan: _Plan, results: Iterator[WindowResult[Decoded]]
+    ) -> Iterator[Found | MosaicDone]:
+        gaps: list[shapely.Polygon] = []
+        errors: dict[int, str] = {}
+        with closing(self.task.collector(plan.mosaic, plan.aoi)) as collector:
+            for core, result in zip(plan.cores, results, strict=False):
+                gaps += result.gaps
+                errors = result.failures | errors
+                if result.decoded is not None:
+                    yield from self._placed(collector.add(core, result.decoded), plan)
+                self.on_progress(1 / self._window_count)
+            imaged = _imaged_ground(plan.mosaic.footprints, gaps, sorted(errors))
+            scenes = self._scenes_done(plan, imaged, errors)
+            if not any(done.seen for done in scenes):
+                yield MosaicDone(scenes, None)
+                return
+            finished = collector.finish(_inside(_joined(imaged), plan.aoi))
+            yield from self._placed(finished.features, plan)
+            yield MosaicDone(scenes, finished.rasters)
 
-    def _placed(self, batches: Sequence[Features], mosaic: Mosaic) -> Iterator[Found]:
-        for found in batches:
-            if not len(found.geometry):
-                continue
-            names = np.array([scene.source.name for scene in mosaic.scenes], object)
-            owners = mosaic.scene_at(shapely.point_on_surface(found.geometry))
-            if found.layer == self.task.no_features()[0].layer:
-                for index, count in Counter(owners.tolist()).items():
-                    self.counts[mosaic.scenes[index].source] += count
-            geometry = mosaic.grid.to_map(found.geometry, self.crs)
-            yield Found(found.layer, self._frame(geometry, {**found.fields, "scene": names[owners]}))
+    def _scenes_done(self, plan: _Plan, imaged: np.ndarray, errors: Mapping[int, str]) -> list[SceneDone]:
+        scanned = np.array([_inside(ground, plan.aoi) for ground in imaged], object)
+        on_map = plan.mosaic.grid.to_map(scanned, self.crs)
+        scenes = []
+        for member, index in enumerate(plan.indexes.tolist()):
+            unseen = None
+            if scanned[member].is_empty and member not in errors:
+                unseen = _why_unseen(plan.mosaic.footprints[member], plan.aoi)
+            scenes.append(SceneDone(index, self.scenes[index], on_map[member], errors.get(member), unseen))
+        return scenes
 
-    def _frame(self, geometry: np.ndarray, fields: dict[str, np.ndarray]) -> GeoDataFrame:
-        from geopandas import GeoDataFrame, array
-
-        return GeoDataFrame(fields, geometry=array.GeometryArray(geometry, parsed_crs(self.crs)))
+    def _placed(self, batches: Sequence[Features], plan: _Plan) -> Iterator[Found]:
+        for features in batches:
+            if len(features.geometry):
+                owners = plan.indexes[plan.mosaic.scene_at(shapely.point_on_surface(features.geometry))]
+                geometry = plan.mosaic.grid.to_map(features.geometry, self.crs)
+                fields = {**features.fields, "scene": self._names[owners]}
+                yield Found(features.layer, self.crs, geometry, fields, owners)
 
 
-def _in_pixels(aoi: GeoDataFrame, mosaic: Mosaic) -> shapely.Geometry:
-    """The part of the area of interest that is near a mosaic."""
-    grid, crs = mosaic.grid, aoi.crs.to_wkt()
-    around = grid.box.grown(_AOI_MARGIN_PX).polygon
-    near = grid.to_map(around.segmentize(around.length / 64), crs)
-    if not near.is_valid:
-        return shapely.Polygon()
-    parts = shapely.intersection(aoi.geometry.to_numpy()[aoi.sindex.query(near)], near)
-    # An edge that is straight in the area's CRS is bent in the scene's.
-    area = grid.to_pixels(shapely.union_all(parts).segmentize(near.length / 256), crs)
-    return area.buffer(0).simplify(0.01)
+def _imaged_ground(footprints: np.ndarray, gaps: list[shapely.Polygon], failed: list[int]) -> np.ndarray:
+    """What each scene of a mosaic had imagery of, as far as the windows looked."""
+    ground = footprints.copy()
+    if gaps:
+        # Half a step wider, so that no sliver stays along a footprint's edge.
+        gap = shapely.union_all(gaps).simplify(VALIDITY_STEP_PX)
+        ground = shapely.difference(ground, gap.buffer(VALIDITY_STEP_PX / 2, join_style="mitre"))
+        mean_width_px = 2 * shapely.area(ground) / np.maximum(shapely.length(ground), 1)
+        ground[mean_width_px < VALIDITY_STEP_PX] = shapely.Polygon()
+    for member in failed:
+        # Where it lay on top of later scenes, the features were its own, and are lost with it.
+        ground[member + 1 :] = shapely.difference(ground[member + 1 :], footprints[member])
+        ground[member] = shapely.Polygon()
+    return np.array([only_polygons(one) for one in ground], object)
 
 
-_cache_bytes = 0
+def _joined(ground: np.ndarray) -> shapely.Geometry:
+    """Closing the hairlines that rounding leaves between tiles lets a street run on across them."""
+    if len(ground) == 1:
+        return ground[0]
+    grown = shapely.union_all(shapely.buffer(ground, 1, join_style="mitre"))
+    return grown.buffer(-1, join_style="mitre").simplify(1e-3)
 
 
-def _grow_cache(mosaic: Mosaic, window_px: int, threads: int) -> None:
-    """Cap GDAL's block cache, which would grow to 5% of memory, at what spares decoding twice.
+def _inside(ground: shapely.Geometry, aoi: shapely.Geometry | None) -> shapely.Geometry:
+    """An area that ends on a scene's border can reach a hair's breadth into it, which does not count."""
+    if aoi is None:
+        return ground
+    inside = only_polygons(ground & aoi)
+    return inside if inside.area > _HAIR_PX * inside.length else shapely.Polygon()
 
-    A file that decodes in whole rows needs room for all the rows of a window, and a little more.
-    """
-    global _cache_bytes
-    pixel_m = mosaic.grid.pixel_m[1]
-    rows = max(
-        s.row_bytes * min(s.grid.height, 1.3 * window_px * pixel_m / s.grid.pixel_m[1]) for s in mosaic.scenes
-    )
-    needed = int(max(_CACHE_BYTES_A_THREAD * threads, min(rows * threads, 1 << 31)))
-    if needed > _cache_bytes:
-        _cache_bytes = needed
-        set_gdal_config("GDAL_CACHEMAX", needed)
+
+def _why_unseen(footprint: shapely.Geometry, aoi: shapely.Geometry | None) -> Unseen:
+    if aoi is None or footprint.is_empty:
+        return Unseen.BLANK
+    return Unseen.OUTSIDE if _inside(footprint, aoi).is_empty else Unseen.BLANK_INSIDE

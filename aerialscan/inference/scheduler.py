@@ -1,51 +1,76 @@
 """Where windows run: on this machine's threads, or on a Dask cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, ParamSpec, TypeVar, cast
 
 from aerialscan.errors import AerialscanError, UsageError
-from aerialscan.imagery.sources import redact
+from aerialscan.imagery.secrets import redact
 from aerialscan.inference.cores import usable_cores
+
+_Value = TypeVar("_Value")
+_Arguments = ParamSpec("_Arguments")
+
+_WAIT_S = 0.1
+_AHEAD = 8
+"""Calls that wait beyond two a thread, so that the workers stay busy while the caller imports or writes."""
+
+
+def result_of(future: Future[_Value]) -> _Value:
+    """In short waits, since on Windows Ctrl-C cannot interrupt one without a timeout."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(_WAIT_S)
+    return future.result()
 
 
 class Scheduler:
     """Runs on threads. GDAL, Pillow and onnxruntime all release the interpreter's lock."""
+
+    is_remote = False
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or usable_cores()
         self._pool = ThreadPoolExecutor(self.threads)
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        """Drop the calls that wait. Those that run may be stuck on a server, and are left to end alone."""
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: _Value) -> _Value:
         """A stand-in for an argument that many calls take."""
         return value
 
-    def submit(self, function: Callable, *arguments: Any) -> Any:
-        return self._pool.submit(function, *arguments)
+    def submit(
+        self, function: Callable[_Arguments, _Value], *arguments: _Arguments.args, **named: _Arguments.kwargs
+    ) -> Future[_Value]:
+        return self._pool.submit(function, *arguments, **named)
 
-    def result(self, future: Any) -> Any:
-        return future.result()
+    def in_order(self, futures: Iterable[Future[_Value]]) -> Generator[_Value, None, None]:
+        """The results in the same order. `futures` is drawn on only a bounded way ahead, to bound memory."""
+        pending: deque[Future[_Value]] = deque()
+        try:
+            for future in futures:
+                pending.append(future)
+                if len(pending) > _AHEAD + 2 * self.threads:
+                    yield self._result(pending.popleft())
+            while pending:
+                yield self._result(pending.popleft())
+        finally:
+            for future in pending:
+                future.cancel()
 
-    def in_order(self, calls: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
-        """Take (key, future) pairs a bounded way ahead, and give (key, result) in the same order."""
-        pending: deque = deque()
-        for call in calls:
-            pending.append(call)
-            # Far enough ahead that the workers stay busy while the caller imports or writes.
-            while len(pending) > 8 + 2 * self.threads or (pending and pending[0][1].done()):
-                key, future = pending.popleft()
-                yield key, self.result(future)
-        while pending:
-            key, future = pending.popleft()
-            yield key, self.result(future)
+    def _result(self, future: Future[_Value]) -> _Value:
+        return result_of(future)
 
 
 class DaskScheduler(Scheduler):
     """Workers read the scenes themselves. Dask repeats what a lost worker had done."""
+
+    is_remote = True
 
     def __init__(self, address: str) -> None:
         try:
@@ -71,14 +96,17 @@ class DaskScheduler(Scheduler):
     def close(self) -> None:
         self._client.close()
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: _Value) -> _Value:
         # A task's result can be made again when its worker dies, which scattered data cannot.
-        return self.submit(_Parcel(value))
+        # Dask puts it in the place of its future in the arguments of a call.
+        return cast(_Value, self.submit(_Parcel(value)))
 
-    def submit(self, function: Callable, *arguments: Any) -> Any:
-        return self._client.submit(function, *arguments, pure=False)
+    def submit(
+        self, function: Callable[_Arguments, _Value], *arguments: _Arguments.args, **named: _Arguments.kwargs
+    ) -> Future[_Value]:
+        return self._client.submit(function, *arguments, **named, pure=False)
 
-    def result(self, future: Any) -> Any:
+    def _result(self, future: Future[_Value]) -> _Value:
         try:
             return future.result()
         except AerialscanError:
@@ -90,9 +118,9 @@ class DaskScheduler(Scheduler):
             ) from None
 
 
-class _Parcel:
-    def __init__(self, value: Any) -> None:
-        self._value = value
+@dataclass(frozen=True, eq=False, repr=False)
+class _Parcel(Generic[_Value]):
+    value: _Value
 
-    def __call__(self) -> Any:
-        return self._value
+    def __call__(self) -> _Value:
+        return self.value

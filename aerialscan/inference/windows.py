@@ -8,7 +8,7 @@ import shapely
 from affine import Affine
 from rasterio import features
 
-from aerialscan.geo.grid import Box
+from aerialscan.geo.grid import Box, ceil_div
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
 
@@ -54,7 +54,7 @@ def context_px(decoder: Decoder[object]) -> int:
 
 def _whole_strides(px: int, decoder: Decoder[object]) -> int:
     stride = decoder.model.metadata.stride_px
-    return -(-px // stride) * stride
+    return ceil_div(px, stride) * stride
 
 
 def scan_window(decoder: Decoder[_Decoded], mosaic: Mosaic, core: Box) -> WindowResult[_Decoded]:

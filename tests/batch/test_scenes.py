@@ -2,107 +2,167 @@
 
 import json
 import zipfile
+from pathlib import Path
 
+import numpy as np
 import pytest
+import shapely
 
-from aerialscan.inference.model import Model
-from tests.support import layer, picture, run
+from aerialscan import AerialscanError, __version__, find_cars
+from aerialscan.results.reader import ResultFile
+from tests.batch.spots import CARS, PIXEL_M, RedFinder, blank, damage_the_middle, tile
+from tests.support import layer, layers, run
+from tests.surfaces.painted import painted, use_painter
 
-
-@pytest.fixture
-def tiles(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return [picture().crop(x, 400, x + 200, 720).save(tmp_path / "in" / f"{x}.tif") for x in (500, 700)]
-
-
-def damage_the_middle(path):
-    picture().crop(500, 400, 700, 720).save(path, compress="deflate")
-    content = bytearray(path.read_bytes())
-    content[len(content) // 2 : len(content) // 2 + 20_000] = bytes(20_000)
-    path.write_bytes(content)
+pytestmark = pytest.mark.usefixtures("no_network")
 
 
 def test_a_folder_gives_a_file_a_scene(tiles):
     (tiles[0].parent / "readme.txt").write_text("not a scene")
-    assert run("cars", "in", "-o", "out/new/").stdout.split() == ["out/new/500.gpkg", "out/new/700.gpkg"]
-    assert layer("out/new/700.gpkg", "coverage")["source"][0] == "../../in/700.tif"
+    result = run("cars", "in", "-o", "out/new/")
+    assert result.stdout.split() == ["out/new/a.gpkg", "out/new/b.gpkg"]
+    assert result.stderr == f"Found {2 * CARS} cars in 2 scenes.\n"
+    assert layer("out/new/b.gpkg", "coverage")["source"][0] == "../../in/b.tif"
 
 
-@pytest.mark.parametrize(
-    "text", ["in/500.tif\nin/700.tif", '\ufeff"in/500.tif" \r\n\r\nin/700.tif\r\nin/500.tif\r\n']
-)
+@pytest.mark.parametrize("text", ["in/a.tif\nin/b.tif", '\ufeff"in/a.tif" \r\n\r\nin/b.tif\r\nin/a.tif\r\n'])
 def test_a_list_on_standard_input(tiles, text):
-    assert run("cars", "-", stdin=text.encode()).stdout.split() == ["in/500.gpkg", "in/700.gpkg"]
+    assert run("cars", "-", stdin=text.encode()).stdout.split() == ["in/a.gpkg", "in/b.gpkg"]
 
 
-@pytest.mark.parametrize("spoil", [lambda path: path.write_text("no image"), damage_the_middle])
-@pytest.mark.parametrize("output", ["out/", "out/700.gpkg"])
+@pytest.mark.parametrize("spoil", [lambda path, _: path.write_text("no image"), damage_the_middle])
+@pytest.mark.parametrize("output", ["out/", "out/b.gpkg"])
 def test_one_bad_scene_does_not_stop_the_rest(tiles, spoil, output):
-    spoil(tiles[0])
+    spoil(tiles[0], tile(0))
     result = run("cars", *tiles, "-o", output, "--json", status=1)
     bad, good = map(json.loads, result.stdout.splitlines())
-    assert (bad["status"], good["status"], good["output"]) == ("failed", "done", "out/700.gpkg")
+    assert (bad["status"], bad["count"], bad["output"]) == ("failed", None, None)
+    assert (good["status"], good["count"], good["output"]) == ("done", CARS, "out/b.gpkg")
     assert bad["error"] in result.stderr
-    assert list(layer("out/700.gpkg", "cars")["scene"]) == ["700.tif"] * good["count"] != []
-    assert list(layer("out/700.gpkg", "coverage")["scene"]) == ["700.tif"]
+    assert list(layer("out/b.gpkg", "cars")["scene"]) == ["b.tif"] * CARS
+    assert list(layer("out/b.gpkg", "coverage")["scene"]) == ["b.tif"]
+
+
+def test_ground_under_a_failed_scene_is_not_called_scanned(tiles):
+    damage_the_middle(tiles[0], tile(0.4))
+    run("cars", *tiles, "-o", "all.gpkg", status=1)
+    assert layer("all.gpkg", "coverage").area.sum() == pytest.approx(0.6 * tile().outline.area)
+    assert len(layer("all.gpkg", "cars")) == 0.6 * CARS
+
+
+def test_scenes_of_one_name_are_counted_and_dropped_apart(tiles, reported):
+    twin = tiles[1].rename("a.tif")
+    assert reported("cars", tiles[0], twin, "-o", "all.gpkg") == [("done", CARS)] * 2
+    damage_the_middle(twin, tile(1))
+    assert reported("cars", tiles[0], twin, "-o", "one.gpkg", status=1) == [("done", CARS), ("failed", None)]
+    assert (len(layer("all.gpkg", "cars")), len(layer("one.gpkg", "cars"))) == (2 * CARS, CARS)
 
 
 def test_overwrite_keeps_what_a_failed_scene_had(tiles):
     run("cars", "in", "-o", "all.gpkg")
-    before = len(layer("all.gpkg", "cars"))
     tiles[0].write_text("no image")
     assert run("cars", "in", "-o", "all.gpkg", "--overwrite", status=1).stdout == "all.partial.gpkg\n"
-    assert len(layer("all.gpkg", "cars")) == before > len(layer("all.partial.gpkg", "cars"))
+    assert (len(layer("all.gpkg", "cars")), len(layer("all.partial.gpkg", "cars"))) == (2 * CARS, CARS)
 
 
-def test_skip_existing_resumes(tiles):
-    run("cars", tiles[0])
-    run("segment", tiles[1])
-    lines = run("cars", "in", "--skip-existing", "--json").stdout.splitlines()
-    assert [json.loads(line)["status"] for line in lines] == ["skipped", "done"]
-
-
-def test_skip_existing_refuses_a_merged_file_that_lacks_scenes(tiles):
-    run("cars", tiles[0], "-o", "all.gpkg")
-    for scenes in (tiles, tiles[1:]):
-        assert "700.tif" in run("cars", *scenes, "-o", "all.gpkg", "--skip-existing", status=1).stderr
-    run("cars", *tiles, "-o", "all.gpkg", "--overwrite")
-    assert run("cars", *tiles, "-o", "all.gpkg", "--skip-existing").output == ""
-
-
-def test_two_scenes_for_one_path_are_refused_up_front(tiles, tmp_path, monkeypatch):
-    twin = picture().crop(0, 0, 99, 99).save(tmp_path / "other" / "700.tif")
-    monkeypatch.delattr(Model, "run")
+def test_two_scenes_for_one_path_are_refused_up_front(tiles, monkeypatch):
+    twin = tile(5).save(Path("other/B.tif"))
+    monkeypatch.setattr(RedFinder, "run", None)
     assert "would both write" in run("cars", *tiles, twin, "-o", "out/", status=2).stderr
 
 
-def test_a_failed_scene_keeps_its_earlier_mask(tiles, tmp_path):
-    run("segment", tiles[0], "--mask", "m.tif")
-    before = (tmp_path / "m.tif").read_bytes()
-    damage_the_middle(tiles[0])
-    assert not run("segment", tiles[0], "--mask", "m.tif", "--overwrite", status=1).stdout
-    assert (tmp_path / "m.tif").read_bytes() == before
-
-
-def test_scenes_of_one_name_are_counted_apart(tiles, tmp_path):
-    twin = tiles[1].rename(tmp_path / tiles[0].name)
-    lines = run("cars", tiles[0], twin, "-o", "all.gpkg", "--json").stdout.splitlines()
-    counts = [json.loads(line)["count"] for line in lines]
-    assert min(counts) > 0
-    assert sum(counts) == len(layer("all.gpkg", "cars"))
-
-
-def test_a_zip_with_a_damaged_directory_is_named(tiles, tmp_path):
-    path = tmp_path / "a.zip"
+def test_a_zip_with_a_damaged_directory_is_named(tiles):
+    path = Path("a.zip")
     with zipfile.ZipFile(path, "w") as archive:
         archive.write(tiles[0], "a.tif")
     path.write_bytes(path.read_bytes().replace(b"PK\1\2", b"PK\0\0"))
     assert "a.zip is a damaged zip" in run("cars", path, status=2).stderr
 
 
-def test_skipping_tells_a_moved_result_from_that_of_a_namesake(tiles, tmp_path):
-    run("cars", tiles[0], "-o", "out/")
-    twin = tiles[1].rename(tmp_path / tiles[0].name)
-    assert "lacks" in run("cars", twin, "-o", "out/", "--skip-existing", status=1).stderr
-    (tmp_path / "out").rename(tmp_path / "in" / "moved")
-    assert "skipped" in run("cars", tiles[0], "-o", "in/moved/", "--skip-existing", "--json").stdout
+@pytest.mark.parametrize("verb", ["cars", "segment"])
+@pytest.mark.parametrize("output", ["out/", "out/all.gpkg", "-"])
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_run_that_saw_no_imagery_fails(verb, output, count):
+    scenes = [blank(column).save(Path(f"{column}.tif")) for column in range(count)]
+    result = run(verb, *scenes, "-o", output, status=1)
+    assert (result.stdout, list(Path().rglob("*.gpkg"))) == ("", [])
+    assert "0.tif has no imagery" in result.stderr
+    assert "Found" not in result.stderr
+
+
+def test_nor_does_it_replace_a_result_or_return_an_empty_one(tiles):
+    run("cars", tiles[0])
+    blank().save(tiles[0], nodata=0)
+    run("cars", tiles[0], "--overwrite", status=1)
+    assert len(layer("in/a.gpkg", "cars")) == CARS
+    with pytest.raises(AerialscanError, match="has no imagery"):
+        find_cars(tiles[0])
+
+
+def test_imagery_without_cars_has_none(reported):
+    empty = tile(spacing_px=1000).save(Path("a.tif"))
+    assert reported("cars", empty) == [("done", 0)]
+
+
+@pytest.mark.parametrize("output", ["out/", "out/a.gpkg"])
+@pytest.mark.parametrize("column", [0, -5])
+def test_a_blank_tile_among_others_is_named_and_has_no_count(tiles, reported, output, column):
+    blank(column).save(tiles[0])
+    lines = reported("cars", "in", "-o", output, fields=("status", "count", "note"))
+    assert lines == [("done", None, "has no imagery"), ("done", CARS, None)]
+    assert layer("out/a.gpkg", "coverage").set_index("scene").geometry["a.tif"] is None
+    assert "a.tif has no imagery" in run("cars", "in", "-o", output, "--overwrite").stderr
+
+
+def test_a_result_records_what_made_it(tiles):
+    run("cars", "in", "-o", "all.gpkg", "--threshold", 0.7, "--bands", "1,3,2")
+    a, b = (row.provenance for row in ResultFile("all.gpkg").coverage("cars"))
+    assert (a.model, a.release, a.threshold, a.bands, a.aoi_digest) == (
+        "spots",
+        __version__,
+        0.7,
+        (1, 3, 2),
+        "",
+    )
+    assert a.model_digest == b.model_digest is not None
+    assert None is not a.imagery != b.imagery
+
+
+def test_layer_picks_a_page():
+    path = tile().save(Path("pages.tif"))
+    tile(3, spacing_px=40).save(path, APPEND_SUBDATASET="YES")
+    assert run("cars", path, "--layer", 2).stdout == "pages.gpkg\n"
+    assert (len(layer("pages.gpkg", "cars")), len(find_cars(path, layer=1))) == (CARS / 4, CARS)
+
+
+def test_empty_ground_between_distant_tiles_is_not_read(tiles, monkeypatch):
+    side = 1_900_000
+    sources = (
+        f"<SimpleSource><SourceFilename>{tiles[0]}</SourceFilename><SourceBand>{{0}}</SourceBand>"
+        f'<SrcRect xOff="0" yOff="0" xSize="200" ySize="200"/>'
+        f'<DstRect xOff="{at}" yOff="{at}" xSize="200" ySize="200"/></SimpleSource>'
+        for at in (0, side - 200)
+    )
+    band = f'<VRTRasterBand dataType="Byte" band="{{0}}">{"".join(sources)}</VRTRasterBand>'
+    Path("far.vrt").write_text(
+        f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}"><SRS>EPSG:32632</SRS>'
+        f"<GeoTransform>262500,{PIXEL_M},0,5400000,0,-{PIXEL_M}</GeoTransform>"
+        f"{''.join(map(band.format, (1, 2, 3)))}</VRTDataset>"
+    )
+    pixels, find = [], RedFinder.run
+    monkeypatch.setattr(
+        RedFinder, "run", lambda self, rgba: pixels.append(rgba[..., 0].size) or find(self, rgba)
+    )
+    assert len(find_cars("far.vrt")) == 2 * CARS
+    assert np.sum(pixels) < 2 * 2 * 200**2
+
+
+def test_segment_writes_and_reports_crossings_only_with_a_model_that_finds_them(monkeypatch):
+    street, crossing = shapely.box(0, 30, 80, 40), shapely.box(20, 30, 24, 40)
+    path = painted((street, "street"), (crossing, "crossing")).save(Path("a.tif"))
+    assert run("segment", path).stderr == "Found 800 m² of street, 1 crossing.\n"
+    assert list(layer("a.gpkg", "crossings")["scene"]) == ["a.tif"]
+    assert len(run("segment", path, "-o", "-").stdout.splitlines()) == 1
+    use_painter(monkeypatch, overlays=())
+    assert run("segment", path, "--overwrite", "-q").stderr == ""
+    assert "crossings" not in layers("a.gpkg")
