@@ -50,10 +50,21 @@ def test_specks_lines_and_marks_off_the_street_are_none(tmp_path):
     assert crossings.empty
 
 
-def test_crossings_that_meet_at_a_corner_are_not_made_one_rectangle(tmp_path):
-    corner = box(20, 20, 40, 24) | box(20, 20, 24, 40)
-    crossings, _ = scan(tmp_path, (box(0, 0, 80, 80), "street"), (corner, "crossing"))
-    assert (crossings.union_all() ^ placed(corner)).area < 0.1 * corner.area
+@pytest.mark.parametrize(
+    "joined",
+    [box(20, 20, 29, 24) | box(20, 20, 24, 29), box(20, 20, 35, 35) - box(24, 24, 31, 31)],
+    ids=["two", "four"],
+)
+def test_crossings_that_meet_at_corners_do_not_fill_the_junction(tmp_path, joined):
+    crossings, _ = scan(tmp_path, (box(0, 0, 80, 80), "street"), (joined, "crossing"))
+    assert (crossings.union_all() ^ placed(joined)).area < 0.1 * joined.area
+
+
+def test_a_rounded_crossing_gets_corners_and_keeps_its_area(tmp_path):
+    rounded = box(39.9, 33, 40.1, 39).buffer(2)
+    crossings, _ = scan(tmp_path, (STREET, "street"), (rounded, "crossing"))
+    assert shapely.get_num_coordinates(crossings.geometry[0]) == 5
+    assert crossings.area[0] == pytest.approx(rounded.area, rel=0.04)
 
 
 def test_a_model_without_the_overlay_writes_no_such_layer(tmp_path, monkeypatch):
