@@ -54,19 +54,21 @@ class Segmented:
     def write(self, kind: RasterKind, path: Path, grid: Grid) -> None:
         """GDAL does not report every failed write, so a file is read back before it replaces the old one."""
         content = self._mask(grid) if kind == "mask" else self._probabilities(grid)
-        try:
+        with gdal_settings(), replacing(path) as unfinished, tempfile.TemporaryDirectory() as folder:
             # GDAL makes a COG only as a copy of a finished raster.
-            with gdal_settings(), replacing(path) as unfinished, tempfile.TemporaryDirectory() as folder:
-                draft = Path(folder, "draft.tif")
+            draft = Path(folder, "draft.tif")
+            storage = {
+                "compress": "deflate",
+                "bigtiff": "if_safer",
+                "resampling": content.overview_resampling,
+            }
+            try:
                 checksum = self._write_draft(draft, grid, content)
-                storage = {"compress": "deflate", "bigtiff": "if_safer"}
-                rasterio.shutil.copy(
-                    draft, unfinished, "COG", resampling=content.overview_resampling, **storage
-                )
-                if _read_checksum(unfinished, grid) != checksum:
-                    raise _unwritable(path, "it does not read back as it was written")
-        except GDAL_ERRORS as error:
-            raise _unwritable(path, error.__cause__ or error) from None
+                rasterio.shutil.copy(draft, unfinished, "COG", **storage)
+            except GDAL_ERRORS as error:
+                raise _unwritable(path, error.__cause__ or error) from None
+            if _read_checksum(unfinished, grid) != checksum:
+                raise _unwritable(path, "it does not read back as it was written")
 
     def _mask(self, grid: Grid) -> _Content:
         """The very polygons of the layer, as class values with a colour table."""
@@ -131,17 +133,20 @@ def _blocks(grid: Grid) -> list[Box]:
     return cores(grid, _BLOCK_PX, 1, 0)
 
 
-def _read_checksum(path: Path, grid: Grid) -> int:
-    """Of the pixels. The overviews are only decoded, which raises where one is damaged."""
+def _read_checksum(path: Path, grid: Grid) -> int | None:
+    """Of the pixels, or None if they or an overview cannot be decoded."""
     checksum = 0
-    with rasterio.open(path) as dataset:
-        overview_count = len(dataset.overviews(1))
-        for box in _blocks(grid):
-            checksum = zlib.crc32(dataset.read(window=box.within(grid.box)).data, checksum)
-    for level in range(overview_count):
-        with rasterio.open(path, overview_level=level) as overview:
-            for _, window in overview.block_windows(1):
-                overview.read(window=window)
+    try:
+        with rasterio.open(path) as dataset:
+            overview_count = len(dataset.overviews(1))
+            for box in _blocks(grid):
+                checksum = zlib.crc32(dataset.read(window=box.within(grid.box)).data, checksum)
+        for level in range(overview_count):
+            with rasterio.open(path, overview_level=level) as overview:
+                for _, window in overview.block_windows(1):
+                    overview.read(window=window)
+    except GDAL_ERRORS:
+        return None
     return checksum
 
 

@@ -61,7 +61,7 @@ def test_crossings_that_meet_at_corners_do_not_fill_the_junction(tmp_path, joine
 
 
 def test_a_rounded_crossing_gets_corners_and_keeps_its_area(tmp_path):
-    rounded = box(39.9, 33, 40.1, 39).buffer(2)
+    rounded = shapely.LineString([(40, 33), (40, 39)]).buffer(2)  # its sides lie on the edges of pixels
     crossings, _ = scan(tmp_path, (STREET, "street"), (rounded, "crossing"))
     assert shapely.get_num_coordinates(crossings.geometry[0]) == 5
     assert crossings.area[0] == pytest.approx(rounded.area, rel=0.04)

@@ -82,7 +82,7 @@ def test_a_write_that_fails_in_silence_leaves_the_old_raster(town, monkeypatch, 
     run("segment", town, option, raster)
     before = raster.read_bytes()
     monkeypatch.setattr(rasterio.shutil, "copy", copy)
-    assert "free space" in run("segment", town, option, raster, "--overwrite", status=1).stderr
+    assert "does not read back" in run("segment", town, option, raster, "--overwrite", status=1).stderr
     assert raster.read_bytes() == before
 
 
