@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Scan every GeoTIFF beneath a folder, and print those that failed: overnight.sh TILES RESULTS
-# Run it again to go on where it stopped.
+# Run it again to go on where it stopped, and to scan the tiles that were added or replaced.
 set -uo pipefail
 status=0
 for verb in cars segment; do
