@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
+import shapely
 from geopandas import GeoDataFrame
 
 from aerialscan.batch.scanner import Scanner
@@ -18,6 +19,8 @@ class _OnPatch(Protocol):
     @property
     def patch(self) -> Patch: ...
 
+    def within(self, ground: shapely.Geometry) -> Self: ...
+
 
 _Labelled = TypeVar("_Labelled", bound=_OnPatch)
 
@@ -27,15 +30,16 @@ def with_scans(
 ) -> Iterator[tuple[_Labelled, dict[str, GeoDataFrame]]]:
     """Each patch's labels, with the layers of its image's scan. They may have features beyond the patch.
 
-    `reach_m` is how far from a patch the ground still shapes the features within it.
+    Labels count only where there was imagery to scan. `reach_m` is how far from a patch the ground still
+    shapes the features within it.
     """
     for _, group in groupby(labelled, lambda labels: labels.patch.image):
         of_image = list(group)
         patches = [labels.patch for labels in of_image]
         scan = Scan(scanner.task, [patches[0].scene], scanner.scheduler, _area_to_scan(patches, reach_m))
-        layers = scan.frames()
+        layers, (scene,) = scan.gathered()
         for labels in of_image:
-            yield labels, layers
+            yield labels.within(scene.ground), layers
 
 
 def _area_to_scan(patches: list[Patch], reach_m: float) -> Aoi | None:

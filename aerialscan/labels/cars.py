@@ -2,9 +2,9 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import shapely
@@ -35,6 +35,13 @@ class LabelledCars:
     """The ground where a car is neither to be found nor a false alarm."""
     lures_xy: np.ndarray
     """Hard negatives: things that look like a car and are none."""
+
+    def within(self, ground: shapely.Geometry) -> Self:
+        """With all else ignored. The ground is in the image's CRS."""
+        outside = self.patch.outside(ground, self.grid)
+        kept = ~shapely.intersects_xy(outside, *self.xy.T)
+        cars = {name: getattr(self, name)[kept] for name in ("xy", "axis_deg", "heading_deg", "color")}
+        return replace(self, ignore=self.ignore | outside, **cars)
 
 
 class _Cars(NamedTuple):

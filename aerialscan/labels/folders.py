@@ -38,6 +38,10 @@ class Patch:
     def grid(self) -> Grid:
         return _cropped(self.scene.grid, self.box)
 
+    def outside(self, ground: shapely.Geometry, grid: Grid) -> shapely.Geometry:
+        """The pixels of a grid that lie outside some ground, which is in the image's CRS."""
+        return grid.box.grown(1).polygon - shapely.make_valid(grid.to_pixels(ground, self.grid.ground.crs))
+
     def read(self, pixel_m: float) -> tuple[Grid, np.ndarray]:
         """Its part of the grid that a scan of the whole image has at this pixel size, and its RGBA pixels."""
         return _read(self.scene, self.box, pixel_m)

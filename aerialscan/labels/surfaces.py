@@ -1,8 +1,9 @@
 """Surface labels, from masks and drawn polygons, as the set of classes that each pixel may have."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import shapely
@@ -43,6 +44,16 @@ class LabelledSurfaces:
         """CROSSING, NO_CROSSING or UNKNOWN on such a grid. Ground that cannot be street is no crossing."""
         crossings = np.where(self._merged() & self._streets, self.marked_crossings, np.uint8(NO_CROSSING))
         return _resampled(crossings, self.patch.grid, grid, UNKNOWN)
+
+    def within(self, ground: shapely.Geometry) -> Self:
+        """With all else unknown. The ground is in the image's CRS."""
+        outside = [self.patch.outside(ground, self.patch.grid)]
+        kinds = {
+            kind: _painted(plane.copy(), outside, self.sets.unknown) for kind, plane in self.kinds.items()
+        }
+        return replace(
+            self, kinds=kinds, marked_crossings=_painted(self.marked_crossings.copy(), outside, UNKNOWN)
+        )
 
     @property
     def _streets(self) -> int:

@@ -89,3 +89,15 @@ def test_uncorrected_surfaces_score_exactly_one(tmp_path, monkeypatch, whole_up_
 def test_bad_calls_raise_our_error(task, data):
     with pytest.raises(AerialscanError):
         api.evaluate(task, data)
+
+
+@pytest.mark.parametrize("shown_px", [0, 480])
+def test_labels_without_imagery_are_left_out(tmp_path, shown_px):
+    pixels = picture().pixels.clip(1, 255)
+    pixels[..., shown_px:] = 0
+    picture().holding(pixels).save(tmp_path / "a.tif", nodata=0)
+    picture().holding(np.full((1, 720, 960), STREET, np.uint8)).save(tmp_path / "a.mask.tif")
+    cars = geopandas.GeoSeries(shapely.points([500_010, 500_100], 5_399_950), crs=picture().crs)
+    cars.to_file(tmp_path / "cars.gpkg")
+    assert api.evaluate("segment", tmp_path)[0]["pixels"] == pytest.approx(720 * shown_px, rel=0.02)
+    assert api.evaluate("cars", tmp_path)[0]["cars"] == shown_px // 480
