@@ -27,9 +27,10 @@ class Verbs(click.Group):
             return super().__call__(*arguments, **settings)
 
     def main(self, *arguments: Any, **settings: Any) -> Any:
+        # Click would read `tile[1].tif` as a pattern for tile1.tif, and expand the values of options.
+        settings["windows_expand_args"] = False
         with results_on_stdout(), messages_on_stderr():
-            # Click would read `tile[1].tif` as a pattern for tile1.tif, and expand the values of options.
-            return super().main(*arguments, **settings | {"windows_expand_args": False})
+            return super().main(*arguments, **settings)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _exit_statuses():
