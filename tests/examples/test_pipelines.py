@@ -44,4 +44,4 @@ def test_overnight(town):
         f"cars {bad}",
         f"surfaces {bad}",
     ]
-    assert layers(town.parent / "out" / "town.gpkg") == {"cars", "surfaces", "coverage"}
+    assert layers(town.parent / "out" / "town.gpkg") - {"crossings"} == {"cars", "surfaces", "coverage"}

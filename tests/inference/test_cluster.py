@@ -12,6 +12,7 @@ from geopandas.testing import assert_geodataframe_equal
 from aerialscan import ScanOptions, find_cars
 from aerialscan.batch.scanner import Scanner
 from aerialscan.cars.task import CarScan
+from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.model import Model
 from tests.support import assert_same_cars, layer, picture, run
@@ -47,7 +48,7 @@ def cluster(tmp_path_factory):
 
 def test_the_result_is_the_local_one(cluster, town, monkeypatch, cars_of_town, surfaces_of_town):
     monkeypatch.chdir(town.parent)
-    monkeypatch.delattr(Model, "run")
+    monkeypatch.delattr(Mosaic, "read")
     for verb in ("cars", "segment"):
         assert run(verb, "town.tif", "--scheduler", cluster[0]).stdout == "town.gpkg\n"
     for name, local in (("cars", cars_of_town), ("surfaces", surfaces_of_town)):
