@@ -1,35 +1,162 @@
-"""Reading the vector files that users supply."""
+"""Reading the vector inputs that users supply. No other module hands a user's path to pyogrio."""
 
+import logging
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal, TypeAlias
+from urllib.parse import quote
 
-import geopandas
 import numpy as np
 import pandas
 import pyogrio
 import shapely
+from geopandas import GeoDataFrame, GeoSeries
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.util import vsi_path
+from pyproj.exceptions import CRSError
 
 from aerialscan.errors import DataError
+from aerialscan.geo import geojson, locks
 
-Vectors = (
-    str
-    | os.PathLike
-    | geopandas.GeoDataFrame
-    | geopandas.GeoSeries
-    | shapely.Geometry
-    | Sequence[shapely.Geometry]
+log = logging.getLogger(__name__)
+
+Vectors: TypeAlias = (
+    str | os.PathLike | GeoDataFrame | GeoSeries | shapely.Geometry | Sequence[shapely.Geometry]
 )
+GeometryType = Literal["Point", "LineString", "Polygon"]
+
+_DIMENSIONS = {"Point": 0, "LineString": 1, "Polygon": 2}
+_PLURALS = {"Point": "points", "LineString": "lines", "Polygon": "polygons", None: "shapes"}
+_MULTI = (shapely.multipoints, shapely.multilinestrings, shapely.multipolygons)
+_NULLABLE_TYPES = {"int16": "Int64", "int32": "Int64", "int64": "Int64", "bool": "boolean"}
+
+
+def read_vectors(given: Vectors, geometry_type: GeometryType | None = None) -> GeoDataFrame:
+    """The features of a vector input, valid and in two dimensions, with the user's fields and CRS.
+
+    `given` is a path, `FILE:LAYER`, a GeoDataFrame or GeoSeries, or one or more geometries, which have no
+    CRS. With `geometry_type`, only such shapes count, also within collections, and a file needs no `:LAYER`
+    if just one of its layers has any.
+    """
+    name, wanted = name_of(given), _PLURALS[geometry_type]
+    with _remarks_logged(name):
+        layers = _layers_in(*split_layer(given)) if _is_path(given) else {"": _in_memory(given)}
+    usable = {layer: _of_type(frame, geometry_type) for layer, frame in layers.items()}
+    usable = {layer: frame for layer, frame in usable.items() if len(frame)}
+    if not usable:
+        remedy = ", or buffer its points or lines" if geometry_type == "Polygon" else ""
+        raise DataError(f"{name} holds no {wanted} that can be read: check its coordinates{remedy}")
+    if len(usable) > 1:
+        raise DataError(
+            f"{name} has several layers of {wanted} ({', '.join(usable)}): "
+            f"choose one, as in {name}:{next(iter(usable))}"
+        )
+    ((layer, frame),) = usable.items()
+    if left_out := len(layers[layer]) - len(frame):
+        log.warning("%s: %d features have no %s and are left out", name, left_out, wanted[:-1])
+    return frame
+
+
+def read_polygons(given: Vectors) -> GeoDataFrame:
+    return read_vectors(given, "Polygon")
+
+
+def name_of(given: Vectors) -> str:
+    """What to call a vector input in a message."""
+    return os.fsdecode(given) if _is_path(given) else f"the given {type(given).__name__}"
+
+
+def split_layer(given: str | os.PathLike) -> tuple[Path, str | None]:
+    r"""The file and the layer of `FILE:LAYER`. Any other colon, as in `C:\`, is part of one of them."""
+    text = os.fsdecode(given)
+    # The layer is tried first, since Windows takes what follows a colon for a stream within the file.
+    for at in range(len(os.path.splitdrive(text)[0]) + 1, len(text)):
+        if text[at] == ":" and os.path.exists(text[:at]) and (os.name == "nt" or not os.path.exists(text)):
+            return Path(text[:at]), text[at + 1 :]
+    return Path(text), None
 
 
 def layer_names(path: Path) -> list[str]:
     """The layers that have geometry."""
-    if not path.exists():
+    if not os.path.exists(path):
         raise DataError(f"{path} does not exist: check the path")
+    with _reading(path):
+        if collection := _as_geojson(path):
+            return [collection["name"]]
+        return [name for name, kind in pyogrio.list_layers(_gdal_path(path)) if kind]
+
+
+def read_layer(
+    path: Path, layer: str, keep_shapeless: bool = False, keys: np.ndarray | None = None
+) -> GeoDataFrame:
+    """A layer's features, or those with these keys, in two dimensions and repaired."""
+    with _reading(path):
+        collection = _as_geojson(path)
+        source = geojson.strict(collection, path) if collection else _gdal_path(path)
+        which = None if collection else layer
+        frame = pyogrio.read_dataframe(source, layer=which, fids=keys, force_2d=True, on_invalid="fix")
+        if keys is None:
+            _restore_whole_numbers(frame, source, which)
+    if collection and len(frame) != len(collection["features"]):
+        raise DataError(f"{path} has features that GDAL cannot read: save it again from QGIS")
+    _refuse_damaged_text(frame, path)
+    frame = _repaired(frame, str(path))
+    return frame if keep_shapeless else frame[~shapeless(frame)].reset_index(drop=True)
+
+
+def read_bounds(path: Path, layer: str) -> tuple[np.ndarray, np.ndarray]:
+    """The keys of the features that have a shape, and their bounds as (feature, 4)."""
+    with _reading(path):
+        keys, bounds = pyogrio.read_bounds(_gdal_path(path), layer=layer)
+    placed = np.isfinite(bounds).all(0) & bounds.any(0)  # GDAL gives an empty shape four zeros
+    return keys[placed], bounds.T[placed]
+
+
+def shapeless(frame: GeoDataFrame) -> pandas.Series:
+    geometry = frame.geometry.to_numpy()
+    return pandas.Series(shapely.is_missing(geometry) | shapely.is_empty(geometry), frame.index)
+
+
+def _is_path(given: object) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def _gdal_path(path: Path) -> str:
+    """pyogrio takes a path for a URL, in which `!` ends an archive's name and `;` starts parameters.
+
+    It leaves alone what starts with a driver's prefix or with `/vsi`.
+    """
+    plain = str(path.absolute())
+    suffix = path.suffix.lower()
+    is_geopackage = suffix == ".gpkg"
+    if is_geopackage and not locks.can_lock_for_reading(path):
+        return f"/vsisubfile/0,{plain}"  # GDAL takes no locks on its virtual files
+    if suffix == ".zip":
+        return f"/vsizip/{plain}"
+    if vsi_path(plain) == plain:
+        return plain
+    if is_geopackage:  # as a virtual file, its write-ahead log would be missed
+        return 'GPKG:"' + plain.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return f"/vsicached?file={quote(os.fsencode(plain))}"
+
+
+def _as_geojson(path: Path) -> dict | None:
+    # Closing a GeoPackage would release the locks that other threads hold on it.
+    return geojson.read_collection(path) if path.is_file() and path.suffix.lower() != ".gpkg" else None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        return [name for name, kind in pyogrio.list_layers(path) if kind]
-    except DataSourceError as error:
+        yield
+    except UnicodeError:
+        raise DataError(f"{path} is not in UTF-8: save it again with that encoding") from None
+    except OSError as error:
+        raise DataError(f"{path} cannot be read ({error.strerror}): check its permissions") from None
+    except (DataSourceError, DataLayerError, CRSError, NotImplementedError) as error:
         reason = str(error).partition("; It might help")[0]  # pyogrio's advice is for programmers
         raise DataError(
             f"{path} cannot be read as a vector file ({reason}): "
@@ -37,87 +164,127 @@ def layer_names(path: Path) -> list[str]:
         ) from None
 
 
-def read_layer(
-    path: Path, layer: str, keep_shapeless: bool = False, keys: np.ndarray | None = None
-) -> geopandas.GeoDataFrame:
-    """A layer's features, in two dimensions and repaired."""
-    try:
-        frame = pyogrio.read_dataframe(path, layer=layer, fids=keys, force_2d=True, on_invalid="fix")
-    except UnicodeDecodeError:
-        raise DataError(f"{path} is not in UTF-8: save it again with that encoding") from None
-    except (DataSourceError, DataLayerError) as error:
-        raise DataError(f"{path} cannot be read ({error}): save it again as a GeoPackage") from None
-    return _cleaned(frame, str(path), keep_shapeless)
+@contextmanager
+def _remarks_logged(name: str) -> Iterator[None]:
+    """pyogrio gives GDAL's remarks as Python warnings, which a user would see with our source lines."""
+    with warnings.catch_warnings(record=True) as remarks:
+        warnings.simplefilter("always", RuntimeWarning)
+        yield
+    for remark in dict.fromkeys(str(remark.message) for remark in remarks):
+        log.warning("%s: %s", name, remark)
 
 
-def read_bounds(path: Path, layer: str) -> tuple[np.ndarray, np.ndarray]:
-    keys, bounds = pyogrio.read_bounds(path, layer=layer)
-    placed = np.isfinite(bounds).all(0) & bounds.any(0)  # GDAL gives an empty shape four zeros
-    return keys[placed], bounds.T[placed]
-
-
-def _cleaned(
-    frame: geopandas.GeoDataFrame, path: str, keep_shapeless: bool = False
-) -> geopandas.GeoDataFrame:
-    frame = frame[keep_shapeless | ~shapeless(frame)].reset_index(drop=True)
-    if frame.crs and frame.crs.is_geographic and len(frame) and abs(frame.total_bounds[[1, 3]]).max() > 100:
+def _layers_in(path: Path, chosen: str | None) -> dict[str, GeoDataFrame]:
+    names = layer_names(path)
+    if not names and path.suffix.lower() == ".csv":
         raise DataError(
-            f"{path} is taken to be in degrees, but its coordinates are not: "
+            f"{path} has no geometry: its first line must name the columns, "
+            "with the polygons in one named WKT, and it must be saved as UTF-8"
+        )
+    if chosen is not None:
+        matching = [chosen] if chosen in names else [n for n in names if n.lower() == chosen.lower()]
+        if not matching:
+            raise DataError(f"{path} has no layer {chosen!r}: choose from {', '.join(names)}")
+        names = matching
+    return {name: read_layer(path, name, keep_shapeless=True) for name in names}
+
+
+def _in_memory(given: object) -> GeoDataFrame:
+    name = name_of(given)
+    if isinstance(given, GeoDataFrame):
+        if given.active_geometry_name not in given:
+            raise DataError(f"{name} has no geometry: call its set_geometry")
+        frame = given if given.geometry.name == "geometry" else _with_usual_geometry_name(given)
+    elif isinstance(given, GeoSeries):
+        frame = GeoDataFrame(geometry=given.to_numpy(), crs=given.crs)
+    else:
+        is_list = isinstance(given, list | tuple | pandas.Series) or getattr(given, "ndim", 0) == 1
+        shapes = list(given) if is_list else [given]  # type: ignore[call-overload]
+        if not all(isinstance(shape, shapely.Geometry) for shape in shapes):
+            raise DataError(f"{name} is no vector input: give a path, a GeoDataFrame or shapely geometries")
+        frame = GeoDataFrame(geometry=shapes)
+    # An index with a name holds a field, as after `dissolve`.
+    named = [level for level in frame.index.names if level is not None and level not in frame]
+    frame = (frame.reset_index(named) if named else frame).rename(columns=str).reset_index(drop=True)
+    return _repaired(_with_shapes(frame, shapely.force_2d(frame.geometry.to_numpy())), name)
+
+
+def _with_usual_geometry_name(frame: GeoDataFrame) -> GeoDataFrame:
+    return frame.rename(columns={"geometry": "geometry_"}).rename_geometry("geometry")
+
+
+def _with_shapes(frame: GeoDataFrame, geometry: np.ndarray) -> GeoDataFrame:
+    return frame.set_geometry(GeoSeries(geometry, frame.index, frame.crs, name=frame.geometry.name))
+
+
+def _restore_whole_numbers(frame: GeoDataFrame, source: str | bytes, layer: str | None) -> None:
+    """One null turns a column of whole numbers into floats, and district 7 into 7.0."""
+    if not frame.select_dtypes("floating").isna().any(axis=None):
+        return
+    info = pyogrio.read_info(source, layer=layer)
+    for name, dtype in zip(info["fields"], info["dtypes"], strict=True):
+        if dtype in _NULLABLE_TYPES and frame[name].dtype.kind == "f":
+            known, whole = frame[name].notna(), pandas.Series(None, frame.index, _NULLABLE_TYPES[dtype])
+            if frame[name].abs().max() < 2**53:
+                whole[known] = frame[name][known].astype(dtype)
+            else:  # floats have lost the last digits of such keys
+                only_known = '"' + name.replace('"', '""') + '" IS NOT NULL'
+                exact = pyogrio.read_dataframe(source, layer, columns=[name], where=only_known)
+                whole[known] = exact[name].to_numpy()
+            frame[name] = whole
+
+
+def _refuse_damaged_text(frame: GeoDataFrame, path: Path) -> None:
+    """GDAL gives a CSV's shape as missing if its text is damaged, as when a spreadsheet has cut it short."""
+    for name in frame if path.suffix.lower() == ".csv" else ():
+        if name.upper() == "WKT":
+            is_missing = shapely.is_missing(frame.geometry.to_numpy())
+            for row in np.flatnonzero(is_missing & (frame[name].fillna("").str.strip() != "")):
+                raise DataError(f"{path}: feature {row + 1} has damaged WKT: export it again, or delete it")
+
+
+def _repaired(frame: GeoDataFrame, name: str) -> GeoDataFrame:
+    """With valid shapes, and with a collection of one kind of shape as the Multi of that kind."""
+    geometry = frame.geometry.to_numpy().copy()
+    points, owner = shapely.get_coordinates(geometry, return_index=True)
+    for row in owner[~np.isfinite(points).all(1)]:
+        raise DataError(f"{name}: feature {row + 1} has coordinates that are not numbers: draw it again")
+    if frame.crs and frame.crs.is_geographic and (np.abs(points[:, 1]) > 100).any():
+        raise DataError(
+            f"{name} is taken to be in degrees, but its coordinates are not: "
             "assign its real CRS and save it as a GeoPackage"
         )
-    broken = frame.geometry[~frame.is_valid]
-    frame.loc[broken.index, frame.geometry.name] = broken.make_valid(method="structure", keep_collapsed=False)
-    return frame
+    for row in np.flatnonzero(_is_collection(geometry)):
+        dimensions = set(shapely.get_dimensions(_single_parts(geometry[row])))
+        if len(dimensions) == 1:
+            geometry[row] = _parts_of_dimension(geometry[row], dimensions.pop())
+    broken = ~shapely.is_valid(geometry)
+    geometry[broken] = shapely.make_valid(geometry[broken], method="structure", keep_collapsed=False)
+    return _with_shapes(frame, geometry)
 
 
-def shapeless(frame: geopandas.GeoDataFrame) -> pandas.Series:
-    """GDAL gives a damaged geometry as a missing one."""
-    return frame.geometry.isna() | frame.geometry.is_empty
+def _of_type(frame: GeoDataFrame, geometry_type: GeometryType | None) -> GeoDataFrame:
+    if geometry_type:
+        dimension, geometry = _DIMENSIONS[geometry_type], frame.geometry.to_numpy().copy()
+        for row in np.flatnonzero(_is_collection(geometry)):
+            geometry[row] = _parts_of_dimension(geometry[row], dimension)
+        frame = _with_shapes(frame, geometry)[shapely.get_dimensions(geometry) == dimension]
+    return frame[~shapeless(frame)].reset_index(drop=True)
 
 
-def name_of(given: Vectors) -> str:
-    """What to call a vector input in a message."""
-    return os.fspath(given) if isinstance(given, str | os.PathLike) else f"the given {type(given).__name__}"
+def _is_collection(geometry: np.ndarray) -> np.ndarray:
+    return shapely.get_type_id(geometry) == shapely.GeometryType.GEOMETRYCOLLECTION
 
 
-def split_layer(given: str | os.PathLike) -> tuple[Path, str | None]:
-    """The file and the layer of `FILE:LAYER`. A colon belongs to the path if a file has that name."""
-    text = os.fspath(given)
-    if not os.path.exists(text):
-        for at in reversed(range(2, len(text))):
-            if text[at] == ":" and os.path.exists(text[:at]):
-                return Path(text[:at]), text[at + 1 :]
-    return Path(text), None
+def _single_parts(shape: shapely.Geometry) -> list[shapely.Geometry]:
+    if hasattr(shape, "geoms"):
+        return [part for member in shape.geoms for part in _single_parts(member)]
+    return [] if shape.is_empty else [shape]
 
 
-def read_vectors(given: Vectors, geometry_type: str | None = None) -> geopandas.GeoDataFrame:
-    """The features of a vector input, valid and in two dimensions, with the user's fields and CRS."""
-    if isinstance(given, str | os.PathLike):
-        path, layer = split_layer(given)
-        names = [name for name in layer_names(path) if layer is None or name.lower() == layer.lower()]
-        layers = {name: read_layer(path, name) for name in names}
-    elif isinstance(given, geopandas.GeoDataFrame):
-        layers = {"": _cleaned(given, name_of(given))}
-    else:
-        shapes = [given] if isinstance(given, shapely.Geometry) else given
-        layers = {"": _cleaned(geopandas.GeoDataFrame(geometry=shapes), name_of(given))}
-    layers = {
-        name: frame[frame.geom_type.str.endswith(geometry_type or "")]
-        for name, frame in layers.items()
-        if len(frame)
-    }
-    layers = {name: frame for name, frame in layers.items() if len(frame)}
-    if not layers:
-        raise DataError(
-            f"{name_of(given)} holds no polygons that can be read: "
-            "check that its coordinates are numbers, or buffer its points or lines"
-        )
-    if len(layers) > 1:
-        raise DataError(
-            f"{name_of(given)} has several polygon layers ({', '.join(layers)}): choose one, as FILE:LAYER"
-        )
-    return next(iter(layers.values())).reset_index(drop=True)
-
-
-def read_polygons(given: Vectors) -> geopandas.GeoDataFrame:
-    return read_vectors(given, "Polygon")
+def _parts_of_dimension(collection: shapely.Geometry, dimension: int) -> shapely.Geometry | None:
+    parts = [part for part in _single_parts(collection) if shapely.get_dimensions(part) == dimension]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    joined = _MULTI[dimension](parts)
+    return joined if joined.is_valid else shapely.make_valid(joined, method="structure", keep_collapsed=False)
