@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from aerialscan.cli import options
-from aerialscan.pictures.request import LAYERS, SIZE_PX, Request
+from aerialscan.pictures.request import LAYERS, SIZE_PX
 
 
 def _listed(kind: type, example: str) -> Any:
@@ -41,21 +41,20 @@ def _listed(kind: type, example: str) -> Any:
     default="",
     metavar="NAME,...",
     callback=_listed(str, ""),
-    help=f"Only these of {', '.join(LAYERS)}.",
+    help=f"Only these of {', '.join(map(str, LAYERS))}.",
 )
 @click.option("--size", default=SIZE_PX, show_default=True, metavar="PIXELS", help="The map's longer side.")
 @click.option("--title", metavar="TEXT", help="Default: the result's name.")
-@click.option("--bands", metavar="R,G,B", callback=_listed(int, "3,2,1"), help="Which bands to show.")
+@click.option("--bands", metavar="R,G,B", callback=_listed(int, "3,2,1"), help="Default: those scanned.")
 @click.option("--crs", metavar="CRS", help="For imagery without a CRS. Default: the result's.")
 @click.option("--gsd", type=float, metavar="METRES", help="For a result with neither CRS nor coverage.")
 @options.loudness
-def preview(result: Path, output: Path, overwrite: bool, **given: Any) -> None:
+def preview(result: Path, output: Path, image: tuple[str, ...], **given: Any) -> None:
     """Draw a result as a PNG, with legend, scale bar and totals.
 
     The imagery beneath it is that which was scanned. Prints the path of the picture.
     """
-    request = Request(**given)
-    from aerialscan.pictures.picture import write_preview
+    from aerialscan.api.preview import preview
 
-    write_preview(result, output, request, overwrite)
+    preview(result, output, image=image or None, **given)
     click.echo(output)

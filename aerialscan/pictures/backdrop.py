@@ -1,22 +1,22 @@
 """The imagery beneath the map, read at the picture's own resolution."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 
 import numpy as np
 from affine import Affine
 from PIL import Image
 from rasterio import warp
-from rasterio.env import set_gdal_config
 
 from aerialscan.errors import SceneError
 from aerialscan.geo.grid import Box, Grid
 from aerialscan.geo.ground import Ground
-from aerialscan.imagery.datasets import Datasets, gdal_env
+from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.groups import touching_groups
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene
+from aerialscan.imagery.settings import cache_of, gdal_settings
 
 _STRIP_ROWS = 256
 _EDGE_PX = 3
@@ -28,10 +28,10 @@ _LEAST_CACHE_BYTES, _MOST_CACHE_BYTES = 32 << 20, 1 << 30
 _ROWS_AVERAGED_AT_ONCE = 1200
 
 
-def limit_cache(scenes: Sequence[Scene]) -> None:
+def block_cache(scenes: Sequence[Scene]) -> AbstractContextManager[None]:
     """GDAL's block cache would grow to 5% of memory. A file without tiles needs room for whole rows."""
     rows_bytes = _ROWS_AVERAGED_AT_ONCE * max((scene.row_bytes for scene in scenes), default=0)
-    set_gdal_config("GDAL_CACHEMAX", min(max(rows_bytes, _LEAST_CACHE_BYTES), _MOST_CACHE_BYTES))
+    return cache_of(min(max(rows_bytes, _LEAST_CACHE_BYTES), _MOST_CACHE_BYTES))
 
 
 def paste_imagery(picture: Image.Image, view: Grid, scenes: Sequence[Scene]) -> None:
@@ -57,7 +57,7 @@ def _paste(picture: Image.Image, view: Grid, mosaic: Mosaic) -> None:
     if source.empty:
         return
     warped = np.zeros((4, target.height, target.width), np.uint8)
-    with gdal_env():
+    with gdal_settings():
         warp.reproject(
             _read(mosaic, source),
             warped,

@@ -23,7 +23,7 @@ _INK = rgba(palette.INK)
 _BODY_M, _WINDSCREEN_M = np.array(palette.CAR_BODY), np.array(palette.CAR_WINDSCREEN)
 
 
-def draw_cars(pen: Pen, batches: Iterable[Features]) -> Section:
+def draw_cars(pen: Pen, batches: Iterable[Features]) -> list[Section]:
     counts: Counter[str] = Counter()
     paint_sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))
     for batch in batches:
@@ -43,8 +43,9 @@ def draw_cars(pen: Pen, batches: Iterable[Features]) -> Section:
         for name, count in named
     ]
     if rest := counts.total() - sum(count for _, count in named):
-        entries.append(Entry("other" if named else "colour unknown", palette.UNKNOWN, text.count(rest)))
-    return Section("Cars", text.count(counts.total()), "dot", entries)
+        entries.append(Entry("other", palette.UNKNOWN, text.count(rest)))
+    total = Section("Cars", text.count(counts.total()), "dot", [])
+    return [total, Section("Car colours", "", "dot", entries, is_detail=True)] if named else [total]
 
 
 def _frames_px(pen: Pen, points: np.ndarray, orientation_deg: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ class Entry:
     label: str
     color: str
     total: str
+    opacity: float = 1
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Section:
     total: str
     mark: Mark
     entries: Sequence[Entry]
+    is_detail: bool = False
+    """Details come after all that a study is about."""
 
 
 def em_px(view: Grid) -> float:
@@ -90,9 +93,7 @@ class _Panel:
         for entry in section.entries:
             self._y += _ROW * self._em
             baseline = self._y - 0.4 * self._em
-            self._mark(
-                section.mark, entry.color, np.array([self._left + self._em / 2, baseline - 0.36 * self._em])
-            )
+            self._mark(section.mark, entry, np.array([self._left + self._em / 2, baseline - 0.36 * self._em]))
             self._row(self._left + 1.7 * self._em, baseline, entry.label, entry.total, self._regular, _FAINT)
 
     def scale_bar(self, pixel_m: float) -> None:
@@ -120,8 +121,8 @@ class _Panel:
         self._draw.text((left, baseline), font.fitted(label, room), INK, font.face, "ls")
         self._draw.text((self._right, baseline), total, total_color, font.face, "rs")
 
-    def _mark(self, mark: Mark, color: str, centre: np.ndarray) -> None:
-        em = self._em
+    def _mark(self, mark: Mark, entry: Entry, centre: np.ndarray) -> None:
+        em, color = self._em, entry.color
         square = shapely.box(*(centre - em / 2), *(centre + em / 2))
         if mark == "dot":
             self.marks.dot(centre, rgba(INK), 0.85 * em)
@@ -131,4 +132,4 @@ class _Panel:
         elif mark == "outline":
             self.marks.outline(square, rgba(color), 0.1 * em)
         else:
-            self.marks.area(square, rgba(color))
+            self.marks.area(square, rgba(color, entry.opacity))

@@ -10,14 +10,13 @@ from PIL import Image
 
 from aerialscan.errors import SceneError, UsageError
 from aerialscan.geo.grid import Grid
-from aerialscan.imagery.gather import gather_sources
 from aerialscan.imagery.scene import Scene
 from aerialscan.pictures import backdrop, png, scenes
-from aerialscan.pictures.layers import PAINTERS
+from aerialscan.pictures.layers import painters
 from aerialscan.pictures.legend import Section, with_legend
 from aerialscan.pictures.pen import POLYGONS, Pen
 from aerialscan.pictures.request import Request
-from aerialscan.pictures.result import Result
+from aerialscan.pictures.result import DrawnResult
 from aerialscan.pictures.sheet import rgba
 from aerialscan.pictures.view import choose_view
 from aerialscan.results.files import check_new
@@ -29,13 +28,14 @@ LAND = "#f1efe8"
 """Ground that was scanned, where no imagery is drawn. The rest is left white."""
 
 
-def write_preview(path: Path, output: Path, request: Request, overwrite: bool = False) -> None:
-    if output.suffix.lower() != ".png":
+def draw_preview(path: Path, output: Path | None, request: Request, overwrite: bool = False) -> Image.Image:
+    if output and output.suffix.lower() != ".png":
         raise UsageError(f"-o {output} is not a PNG: give a name that ends in .png")
-    result = Result(path, request)
-    images = gather_sources(request.image) if request.image else []
-    png.refuse_scenes(output, [*images, *scenes.recorded_sources(result)])
-    check_new(output, overwrite)
+    result, images = DrawnResult(path, request), request.image
+    if output:
+        if output.is_file():
+            png.refuse_scenes(output, scenes.inputs(result, request))
+        check_new(output, overwrite)
     if images:
         view, shown = _view_with(
             [scenes.open_like(image, result, request) for image in images], result, request
@@ -47,38 +47,41 @@ def write_preview(path: Path, output: Path, request: Request, overwrite: bool = 
         if len(shown) < len(recorded):
             astray = next(scene for scene in recorded if scene not in shown)
             log.warning("%s is not where %s has it: if it lacks a CRS, give --crs", astray.source, path)
-    backdrop.limit_cache(shown)
-    png.save(_draw(result, view, shown, request.title), output)
+    with backdrop.block_cache(shown):
+        picture = _draw(result, view, shown, request.title)
+    if output:
+        png.save(picture, output)
+    return picture
 
 
 def draw_scanned(path: Path, scanned: Sequence[Scene]) -> Image.Image:
     """The whole of a file that these scenes were just scanned into."""
-    result = Result(path, Request())
+    result = DrawnResult(path, Request())
     view, shown = _view_with(scanned, result, Request())
     return _draw(
         result, view, [*shown, *scenes.in_view(list(scenes.open_others(result, view, scanned)), view)]
     )
 
 
-def draw_map(result: Result, view: Grid, shown: Sequence[Scene]) -> tuple[Image.Image, list[Section]]:
+def draw_map(result: DrawnResult, view: Grid, shown: Sequence[Scene]) -> tuple[Image.Image, list[Section]]:
     """The map alone, and the legend's sections with the totals of what is in view."""
     picture = _land(result, view)
     sections: list[Section] = []
     backdrop.paste_imagery(picture, view, shown)
     for layer in result.layers:
         pen = Pen(view, over_imagery=bool(shown))
-        sections.insert(0, PAINTERS[layer](pen, result.batches(layer, view)))
+        sections[:0] = painters(result.classes)[layer](pen, result.batches(layer, view))
         pen.sheet.paste_on(picture)
         del pen  # or two sheets would be in memory at once
-    return picture, sections
+    return picture, sorted(sections, key=lambda section: section.is_detail)
 
 
-def _draw(result: Result, view: Grid, shown: Sequence[Scene], title: str | None = None) -> Image.Image:
+def _draw(result: DrawnResult, view: Grid, shown: Sequence[Scene], title: str | None = None) -> Image.Image:
     picture, sections = draw_map(result, view, shown)
     return with_legend(picture, view, result.path.stem if title is None else title, sections)
 
 
-def _view_with(given: Sequence[Scene], result: Result, request: Request) -> tuple[Grid, list[Scene]]:
+def _view_with(given: Sequence[Scene], result: DrawnResult, request: Request) -> tuple[Grid, list[Scene]]:
     """A file that does not say what it covers counts as covering these scenes."""
     if any(row.geometry for row in result.coverage):
         view = choose_view(result, request)
@@ -91,7 +94,7 @@ def _view_with(given: Sequence[Scene], result: Result, request: Request) -> tupl
     return view, _checked(given, result, view)
 
 
-def _checked(given: Sequence[Scene], result: Result, view: Grid) -> list[Scene]:
+def _checked(given: Sequence[Scene], result: DrawnResult, view: Grid) -> list[Scene]:
     shown = scenes.in_view(given, view)
     if given and not shown:
         raise SceneError(
@@ -101,7 +104,7 @@ def _checked(given: Sequence[Scene], result: Result, view: Grid) -> list[Scene]:
     return shown
 
 
-def _land(result: Result, view: Grid) -> Image.Image:
+def _land(result: DrawnResult, view: Grid) -> Image.Image:
     covered = [row.geometry for row in result.coverage if row.geometry]
     picture = Image.new("RGB", (view.width, view.height), PAPER if covered else LAND)
     if covered:

@@ -1,6 +1,5 @@
 """The PNG file: written whole, never over a scene, and recognised later as ours."""
 
-import os
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -34,7 +33,7 @@ def is_signed(path: Path) -> bool:
 
 def refuse_scenes(path: Path, sources: Iterable[Source]) -> None:
     """A scene can be a PNG too, and --overwrite is not meant for it."""
-    if path.is_file() and any(os.path.exists(s.address) and path.samefile(s.address) for s in sources):
+    if path.is_file() and any(s.file and not s.missing and path.samefile(s.file) for s in sources):
         raise OutputError(f"{path} is a scene, and the preview would replace it: choose another -o")
 
 

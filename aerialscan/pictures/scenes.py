@@ -1,8 +1,8 @@
 """Finding and opening the scenes that a result was made from."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import shapely
@@ -10,26 +10,35 @@ import shapely
 from aerialscan.errors import SceneError
 from aerialscan.geo.grid import Grid
 from aerialscan.geo.ground import Ground
+from aerialscan.imagery.placing import MissingCRSError
 from aerialscan.imagery.scene import ReadOptions, Scene, checked_crs, open_scene
 from aerialscan.imagery.sources import Source
 from aerialscan.pictures.request import Request
-from aerialscan.pictures.result import Result
+from aerialscan.pictures.result import DrawnResult
 
 log = logging.getLogger(__name__)
 
 
-def recorded_sources(result: Result, view: Grid | None = None) -> list[Source]:
-    """The scenes that `coverage` names, or those of them that are in view."""
+def recorded_sources(result: DrawnResult, view: Grid | None = None) -> dict[Source, tuple[int, ...] | None]:
+    """The scenes that `coverage` names, or those of them that are in view, each with its scanned bands."""
     seen = view and view.outline(view.ground.crs)
     rows = (row for row in result.coverage if not seen or not row.geometry or seen.intersects(row.geometry))
-    return [_located(name, result.path) for name in dict.fromkeys(row.source for row in rows) if name]
+    bands_by_name = {row.source: row.provenance.bands for row in rows if row.source}
+    # A scan records a single band for a grey scene, which is found again without being asked for.
+    return {
+        _located(name, result.path): bands if bands and len(bands) == 3 else None
+        for name, bands in bands_by_name.items()
+    }
 
 
-def open_recorded(result: Result, view: Grid, request: Request) -> list[Scene]:
+def open_recorded(result: DrawnResult, view: Grid, request: Request) -> list[Scene]:
     if not any(row.source for row in result.coverage):
         log.warning("%s names no scene, so its layers are drawn alone: name one with --image", result.path)
     try:
-        return [open_like(source, result, request) for source in recorded_sources(result, view)]
+        return [
+            open_like(source, result, request, bands)
+            for source, bands in recorded_sources(result, view).items()
+        ]
     except SceneError as error:
         raise SceneError(
             f"{error}. {result.path} was made from that scene: "
@@ -37,28 +46,38 @@ def open_recorded(result: Result, view: Grid, request: Request) -> list[Scene]:
         ) from None
 
 
-def open_others(result: Result, view: Grid, scenes: Sequence[Scene]) -> Iterator[Scene]:
+def open_others(result: DrawnResult, view: Grid, scenes: Sequence[Scene]) -> Iterator[Scene]:
     """What earlier runs scanned into the same file. The present run does not fail for them."""
     present = {scene.source.relative_to(result.path.parent) for scene in scenes}
-    for source in recorded_sources(result, view):
+    for source, bands in recorded_sources(result, view).items():
         if source.relative_to(result.path.parent) not in present:
             try:
-                yield open_like(source, result, Request())
+                yield open_like(source, result, Request(), bands)
             except SceneError as error:
                 log.warning("The preview of %s lacks some imagery: %s", result.path, error)
 
 
-def open_like(source: Source, result: Result, request: Request) -> Scene:
+def inputs(result: DrawnResult, request: Request) -> list[Source]:
+    """All the imagery that the result or the request names, and the files behind a VRT."""
+    sources = [*request.image, *recorded_sources(result)]
+    for source in [source for source in sources if source.name.lower().endswith(".vrt") and source.file]:
+        with suppress(SceneError):
+            sources += [Source(str(file)) for file in open_like(source, result, request).files]
+    return sources
+
+
+def open_like(
+    source: Source, result: DrawnResult, request: Request, scanned_bands: tuple[int, ...] | None = None
+) -> Scene:
     """Open a scene as the scan did. The result shows which --crs or --gsd that had."""
-    ground = result.ground
+    ground, bands = result.ground, request.bands or scanned_bands
     if not ground.crs:
-        return open_scene(source, ReadOptions(None, ground.flat_unit_m, request.bands))
-    try:
-        return open_scene(source, ReadOptions(checked_crs(request.crs), request.gsd, request.bands))
-    except SceneError as error:
-        if request.crs or "--crs" not in str(error):
-            raise
-    return open_scene(source, ReadOptions(ground.crs, None, request.bands))
+        return open_scene(source, ReadOptions(None, ground.flat_unit_m, bands))
+    with suppress(MissingCRSError):
+        scene = open_scene(source, ReadOptions(checked_crs(request.crs), request.gsd, bands))
+        if ground.flat_unit_m or not scene.grid.ground.flat_unit_m:
+            return scene
+    return open_scene(source, ReadOptions(ground.crs, None, bands))
 
 
 def outline(scene: Scene, ground: Ground) -> shapely.Polygon | None:
@@ -78,9 +97,10 @@ def in_view(scenes: Sequence[Scene], view: Grid) -> list[Scene]:
 
 def _located(name: str, result: Path) -> Source:
     """Where the file says, or else beside it, since people move a result together with its scene."""
-    if Source(name).is_url:
-        return Source(name)
-    folder = result.resolve().parent
-    places = (result.parent.resolve() / name, folder / name, folder / Path(name).name)
-    sources = [Source(os.path.normpath(place)) for place in places]
-    return next((s for s in sources if s.archive or os.path.exists(s.address)), sources[0])
+    recorded, folder = Source(name), result.resolve().parent
+    places = (
+        recorded.resolved_from(result.parent.resolve()),
+        recorded.resolved_from(folder),
+        recorded.with_path(lambda path: str(folder / Path(path).name)),
+    )
+    return next((source for source in places if not source.missing), places[0])

@@ -10,14 +10,14 @@ from aerialscan.errors import DataError
 from aerialscan.geo.grid import Grid
 from aerialscan.geo.ground import Ground, parsed_crs
 from aerialscan.pictures.request import Bounds, Request
-from aerialscan.pictures.result import Result
+from aerialscan.pictures.result import DrawnResult
 
 _MARGIN_M = 10
 """Around features where no coverage says what was scanned, so that the outermost cars are whole."""
 _FINEST_PIXEL_M = 0.001
 
 
-def choose_view(result: Result, request: Request, scenes_extent: Bounds | None = None) -> Grid:
+def choose_view(result: DrawnResult, request: Request, scenes_extent: Bounds | None = None) -> Grid:
     extents = [shapely.box(*bounds) for bounds in (result.extent(), scenes_extent) if bounds]
     if not extents:
         raise DataError(f"{result.path} has neither features nor coverage, so there is nothing to draw")
@@ -29,13 +29,13 @@ def choose_view(result: Result, request: Request, scenes_extent: Bounds | None =
         extent += np.concatenate([-_MARGIN_M / unit_m, _MARGIN_M / unit_m])
     if request.bbox:
         overlaps = shapely.box(*request.bbox).intersects(shapely.box(*extent))
-        unit_m = _unit_m(result.ground, np.array(request.bbox))
+        unit_m = _unit_m(result.ground, np.array(request.bbox, float))
         if not overlaps or not (unit_m > 0).all():
             spanned = ",".join(f"{value:.9g}" for value in extent)
             raise DataError(
                 f"--bbox does not fit {result.path}, which spans {spanned}: give it in those coordinates"
             )
-        extent = np.array(request.bbox)
+        extent = np.array(request.bbox, float)
     return _grid(result.ground, extent, unit_m, request.size)
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import pickle
 import tempfile
+import weakref
 from collections.abc import Iterator
-from dataclasses import InitVar, dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import shapely
 
+from aerialscan.results.columns import Columns, as_columns
 from aerialscan.results.files import unwritable
-from aerialscan.results.geopackage.rows import schema_of
 from aerialscan.results.provenance import Provenance
 
 if TYPE_CHECKING:
@@ -20,28 +22,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Covered:
-    """A row of the `coverage` layer, in the CRS of the layer that it describes."""
+    """A row of the `coverage` layer. For writing, its shape is in the CRS of the layer that it describes."""
 
     geometry: shapely.Geometry | None
     scene: str
     source: str
-    model: InitVar[str | None] = None
     pixel_m: float | None = None
-    version: InitVar[str | None] = None
     provenance: Provenance = Provenance()
-
-    def __post_init__(self, model: str | None, version: str | None) -> None:
-        if model:
-            object.__setattr__(self, "provenance", Provenance(model=model, release=version))
 
 
 @dataclass
 class Layer:
-    """Starts with `frame`, which also fixes its fields and CRS. Further batches wait in a nameless file."""
+    """Features in batches. All but the first wait in a nameless file."""
 
     name: str
     geometry_type: str
     frame: GeoDataFrame
+    """The first batch, which fixes the fields and the CRS. Any batch may also be `Columns`."""
     coverage: list[Covered] = field(default_factory=list)
     dropped_scenes: set[str] = field(default_factory=set)
     """Features of these scenes are not written."""
@@ -49,23 +46,37 @@ class Layer:
     """What made a derived layer, as JSON values. `ResultFile.settings` gives it back."""
 
     def __post_init__(self) -> None:
-        self.schema = schema_of(self.name, self.geometry_type, self.frame)
+        self._first = as_columns(self.frame)
         self._spool = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
-        self._batches = 0
+        self._spooled = 0
+        weakref.finalize(self, self._spool.close)
 
-    def append(self, frame: GeoDataFrame) -> None:
+    @property
+    def crs(self) -> str | None:
+        return self._first.crs
+
+    @property
+    def field_types(self) -> dict[str, str]:
+        return {name: self._first.type_of(name) for name in self._first.fields}
+
+    def append(self, features: Columns | GeoDataFrame) -> None:
+        batch = as_columns(features)
         try:
-            pickle.dump(frame.to_wkb(), self._spool)
+            pickle.dump(replace(batch, geometry=shapely.to_wkb(batch.geometry)), self._spool)
         except OSError as error:
             raise unwritable(tempfile.gettempdir(), error.strerror) from None
-        self._batches += 1
+        self._spooled += 1
 
-    def __iter__(self) -> Iterator[GeoDataFrame]:
+    def __iter__(self) -> Iterator[Columns]:
         self._spool.seek(0)
-        for batch in range(1 + self._batches):
-            frame = self.frame
-            if batch:
-                frame = pickle.load(self._spool)
-                frame = type(self.frame)(frame, geometry=shapely.from_wkb(frame["geometry"]))
-            if len(frame):
-                yield frame[~frame["scene"].isin(self.dropped_scenes)] if self.dropped_scenes else frame
+        yield self._without_dropped(self._first)
+        for _ in range(self._spooled):
+            batch = pickle.load(self._spool)
+            yield self._without_dropped(replace(batch, geometry=shapely.from_wkb(batch.geometry)))
+
+    def _without_dropped(self, batch: Columns) -> Columns:
+        if not self.dropped_scenes:
+            return batch
+        return batch.where(
+            np.array([name not in self.dropped_scenes for name in batch.fields["scene"]], bool)
+        )

@@ -18,10 +18,10 @@ import numpy as np
 
 from aerialscan.errors import DataError
 from aerialscan.results.classes import FORMAT_1, Classes
-from aerialscan.results.contract import COVERAGE, LAYERS, SURFACES, Kind, LayerSpec, spec_of
-from aerialscan.results.geopackage import coverage, ledger
-from aerialscan.results.geopackage.database import reading
-from aerialscan.results.geopackage.schema import feature_tables, table_names
+from aerialscan.results.contract import COVERAGE, LAYERS, SCANNED, SURFACES, Kind, LayerSpec, spec_of
+from aerialscan.results.geopackage import coverage, ledger, systems
+from aerialscan.results.geopackage.database import reading, table_names
+from aerialscan.results.geopackage.schema import feature_table
 from aerialscan.results.layer import Covered
 from aerialscan.results.provenance import Provenance
 
@@ -46,9 +46,10 @@ class ResultFile:
         if not self.path.exists():
             raise DataError(f"{self.path} does not exist: check the path")
         with self._database() as db:
-            self._tables = feature_tables(db)
-            if not coverage.is_ours(db):
-                self._tables.pop(COVERAGE.name, None)
+            tables = {layer.name: feature_table(db, layer.name) for layer in LAYERS}
+            tables[COVERAGE.name] = coverage.our_table(db)
+            self._tables = {name: table for name, table in tables.items() if table}
+            self._crs = {name: systems.crs_of(db, table.srs_id) for name, table in self._tables.items()}
         self._boxes: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def has(self, layer: LayerSpec | str) -> bool:
@@ -61,7 +62,7 @@ class ResultFile:
 
     def crs(self, layer: LayerSpec | str) -> str | None:
         """None for a layer in pixels, whichever placeholder stands for its CRS."""
-        return self._tables[self._present(layer)].crs
+        return self._crs[self._present(layer)]
 
     def coverage(self, layer: LayerSpec | str | None = None) -> list[Covered]:
         """The rows for one layer or for all, with shapes in `crs(COVERAGE)`.
@@ -70,9 +71,9 @@ class ResultFile:
         scanned, or if it is in pixels while the other rows are on a map.
         """
         if layer is None:
-            return [covered for _, covered in self._coverage]
+            return [covered for rows in self._coverage.values() for covered in rows]
         spec = spec_of(layer)
-        return [covered for name, covered in self._coverage if name == (spec.scanned_with or spec).name]
+        return list(self._coverage.get(spec.scanned_with or spec, ()))
 
     def provenance(self, layer: LayerSpec | str) -> Provenance:
         """What all of a layer's scenes share. Each row of `coverage` has its scene's own."""
@@ -120,9 +121,9 @@ class ResultFile:
             yield self._features(layer, keys[start : start + BATCH_FEATURES], keep_shapeless=False)
 
     @cached_property
-    def _coverage(self) -> list[tuple[str, Covered]]:
+    def _coverage(self) -> dict[LayerSpec, list[Covered]]:
         with self._database() as db:
-            return coverage.rows(db) if self.has(COVERAGE) else []
+            return {layer: coverage.covered_by(db, layer.name) for layer in SCANNED}
 
     def _present(self, layer: LayerSpec | str) -> str:
         if not self.has(layer):
@@ -144,7 +145,7 @@ class ResultFile:
 
         table = self._tables[self._present(layer)]
         frame = read_layer(self.path, table.name, keep_shapeless, keys)
-        frame = frame.rename(columns=str.lower).set_crs(table.crs, allow_override=True)
+        frame = frame.rename(columns=str.lower).set_crs(self.crs(layer), allow_override=True)
         for field in spec_of(layer).fields:
             if field.name not in frame:
                 frame[field.name] = None

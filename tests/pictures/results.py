@@ -7,14 +7,18 @@ import pyproj
 import shapely
 from geopandas import GeoDataFrame
 
+from aerialscan.results.classes import FORMAT_1, STANDARD, SurfaceClass
+from aerialscan.results.contract import BY_NAME
 from aerialscan.results.geopackage.writer import GeoPackage
 from aerialscan.results.layer import Covered, Layer
+from aerialscan.results.provenance import Provenance
 
 UTM = "EPSG:25832"
 X, Y = 500_000, 5_300_000
 RED = "#e01010"
 GEOD = pyproj.Geod(ellps="WGS84")
-_TYPES = {"cars": "Point", "stays": "Point", "streets": "LineString"}
+COLORS = {one.name: one.color for one in FORMAT_1.outlined}
+WITH_POOLS = STANDARD.plus([SurfaceClass("pool", "#00c8ff")])
 
 PLACES = {
     "utm": (UTM, 9.0, 48.0),
@@ -29,12 +33,13 @@ PLACES = {
 
 def write(path, name, geometry, fields=None, crs=UTM, coverage=(), overwrite=False):
     frame = GeoDataFrame(fields or {}, geometry=list(geometry), crs=crs)
-    GeoPackage(path).write([Layer(name, _TYPES.get(name, "Polygon"), frame, list(coverage))], overwrite)
+    kind = BY_NAME[name].geometry_type if name in BY_NAME else "Polygon"
+    GeoPackage(path).write([Layer(name, kind, frame, list(coverage))], overwrite)
     return path
 
 
-def covered(geometry, source="scene.tif", pixel_m=0.15):
-    return Covered(geometry, source, source, "test", pixel_m, "0")
+def covered(geometry, source="scene.tif", pixel_m=0.15, **provenance):
+    return Covered(geometry, source, source, pixel_m=pixel_m, provenance=Provenance(**provenance))
 
 
 def box(left, bottom, right, top):

@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 import pyogrio
 import pytest
+import rasterio
 import shapely
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
+from rasterio.env import get_gdal_config
 
-from aerialscan.errors import SceneError
+from aerialscan.api.preview import preview
+from aerialscan.errors import SceneError, UsageError
 from aerialscan.pictures import backdrop, png
 from tests.pictures.results import X, Y, box, covered, painted, point, write
 from tests.pictures.scenes import QUARTERS, quartered, write_scene
@@ -71,7 +74,8 @@ def test_overwrite_never_replaces_a_scene(run, result, scene, options):
     ],
 )
 def test_wrong_calls(run, result, options, status, words):
-    outcome = run("preview", result, "-o", "out.png", *options.split(), status=status)
+    output = [] if options.startswith("-o") else ["-o", "out.png"]
+    outcome = run("preview", result, *output, *options.split(), status=status)
     assert words in outcome.stderr
     assert (outcome.stdout, os.listdir()) == ("", ["r.gpkg"])
 
@@ -91,6 +95,39 @@ def test_wrong_calls(run, result, options, status, words):
 def test_unusable_results(run, make, words):
     make(Path("r.gpkg"))
     assert f"r.gpkg {words}" in run("preview", "r.gpkg", "-o", "out.png", status=1).stderr
+
+
+def test_the_function_draws_what_the_command_does(run):
+    path = write(Path("r.gpkg"), "cars", [point(5, 5)], coverage=[covered(box(0, 0, 50, 50))])
+    write_scene("scene.tif")
+    cache_bytes = get_gdal_config("GDAL_CACHEMAX")
+    with rasterio.open("scene.tif") as scene:
+        picture = preview(path, image=scene, bbox=np.array(scene.bounds), layers="cars", size=200)
+    assert (get_gdal_config("GDAL_CACHEMAX"), sorted(os.listdir())) == (cache_bytes, ["r.gpkg", "scene.tif"])
+    run("preview", path, "-o", "out.png", "--size", 200)
+    with Image.open("out.png") as saved:
+        assert saved.tobytes() == picture.tobytes()
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"result": None},
+        {"output": 3},
+        {"image": 3},
+        {"bbox": 3},
+        {"bbox": "1234"},
+        {"layers": [None]},
+        {"size": "large"},
+        {"title": 7},
+        {"bands": "rgb"},
+        {"gsd": "fine"},
+    ],
+    ids=str,
+)
+def test_the_function_refuses_wrong_types(result, wrong):
+    with pytest.raises(UsageError):
+        preview(**{"result": result} | wrong)
 
 
 @pytest.fixture

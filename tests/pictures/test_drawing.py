@@ -14,11 +14,14 @@ from aerialscan.pictures.legend import with_legend
 from aerialscan.pictures.picture import LAND, draw_map
 from aerialscan.pictures.request import Request
 from aerialscan.pictures.view import choose_view, north_px
+from aerialscan.results import reader
 from aerialscan.results.styles import palette
 from tests.pictures.results import (
+    COLORS,
     PLACES,
     RED,
     UTM,
+    WITH_POOLS,
     box,
     car_seen,
     covered,
@@ -39,7 +42,7 @@ def path(tmp_path):
 
 def viewed(path, **options):
     request = Request(**{"size": 200} | options)
-    opened = result.Result(path, request)
+    opened = result.DrawnResult(path, request)
     return opened, choose_view(opened, request)
 
 
@@ -92,12 +95,14 @@ def test_areas_and_lengths_are_true_metres(path, place):
 
 
 def test_totals_are_of_what_is_in_view_whatever_the_batches(path, monkeypatch):
-    monkeypatch.setattr(result, "BATCH_FEATURES", 2)
+    monkeypatch.setattr(reader, "BATCH_FEATURES", 2)
     points = [point(x, 10) for x in (5, 15, 15, 35, 45, 70)]
     write(path, "cars", points, {"color": ["red", "white", "red", None, "red", "blue"]})
     write(path, "surfaces", [box(40, 0, 90, 20), box(60, 50, 70, 60)], {"class": ["parking", "building"]})
     _, totals = drawn(path, bbox=box(0, 0, 50, 50).bounds)
-    assert totals["Cars"] == {"all": "5", "red": "3", "white": "1", "other": "1"}
+    assert totals["Cars"] == {"all": "5"}
+    assert totals["Car colours"] == {"all": "", "red": "3", "white": "1", "other": "1"}
+    assert list(totals) == ["Cars", "Surfaces", "Car colours"]
     assert [totals["Surfaces"][name] for name in ("all", "parking", "building")] == [
         "200 m²",
         "200 m²",
@@ -105,14 +110,32 @@ def test_totals_are_of_what_is_in_view_whatever_the_batches(path, monkeypatch):
     ]
 
 
-def over_land(color):
-    return palette.SURFACE_OPACITY * levels(color) + (1 - palette.SURFACE_OPACITY) * levels(LAND)
+def over_land(color, opacity=palette.SURFACE_OPACITY):
+    return opacity * levels(color) + (1 - opacity) * levels(LAND)
+
+
+def test_classes_are_those_that_the_result_records(path):
+    shapes = [box(0, 0, 40, 40), box(60, 0, 100, 20)]
+    write(
+        path,
+        "surfaces",
+        shapes,
+        {"class": ["pool", "paving"]},
+        coverage=[covered(SQUARE, classes=WITH_POOLS)],
+    )
+    write(path, "crossings", [box(0, 60, 10, 100), box(60, 60, 70, 70)])
+    pixels, totals = drawn(path)
+    assert list(totals["Surfaces"]) == ["all", "street", "sidewalk", "parking", "building", "paving", "pool"]
+    assert (totals["Surfaces"]["pool"], totals["Surfaces"]["paving"]) == ("1,601 m²", "801 m²")
+    assert totals["Crossings"] == {"all": "2", "marked": "500 m²"}
+    np.testing.assert_allclose(pixels[160, 40], over_land("#00c8ff"), atol=3)
+    np.testing.assert_allclose(pixels[40, 10], over_land(palette.CROSSING, palette.CROSSING_OPACITY), atol=3)
 
 
 def test_a_hole_keeps_what_lies_in_it(path):
     shapes = [box(40, 40, 60, 60), box(10, 10, 90, 90) - box(30, 30, 70, 70)]
     write(path, "surfaces", shapes, {"class": ["building", "street"]}, coverage=[covered(SQUARE)])
-    expected = [over_land(palette.SURFACES["building"]), levels(LAND), over_land(palette.SURFACES["street"])]
+    expected = [over_land(COLORS["building"]), levels(LAND), over_land(COLORS["street"])]
     np.testing.assert_allclose(drawn(path)[0][100, [100, 70, 40]], expected, atol=3)
 
 
@@ -126,7 +149,7 @@ def test_the_edge_of_the_view_is_no_boundary(path):
 def test_layers_as_an_analyst_leaves_them(path):
     bow_tie = shapely.Polygon([point(0, 50), point(20, 70), point(20, 50), point(0, 70)])
     shapes = {
-        "street": shapely.MultiPolygon([box(0, 0, 10, 10), box(20, 0, 30, 10)]),
+        "Street ": shapely.MultiPolygon([box(0, 0, 10, 10), box(20, 0, 30, 10)]),
         "Grünfläche\n{0} %s": shapely.force_3d(box(40, 0, 50, 10), 400),
         None: bow_tie,
         "parking": shapely.GeometryCollection([box(60, 0, 65, 10), point(1, 1)]),
@@ -143,14 +166,14 @@ def test_layers_as_an_analyst_leaves_them(path):
         path, layer="coverage"
     )
     pixels, totals = drawn(path)
-    assert totals["Cars"] == {"all": "4", "7": "3", "8": "1"}
+    assert (totals["Cars"], totals["Car colours"]) == ({"all": "4"}, {"all": "", "7": "3", "8": "1"})
     assert totals["Surfaces"] == {
         "all": "550 m²",
         "street": "200 m²",
         "sidewalk": "0 m²",
         "parking": "50 m²",
         "building": "0 m²",
-        "Grünfläche\n{0} %s": "100 m²",
+        "grünfläche\n{0} %s": "100 m²",
         "other": "200 m²",
     }
     assert painted(pixels, RED).any()
@@ -164,7 +187,8 @@ def test_legend_stays_short_with_many_classes(path):
 
 def test_measured_and_compared_layers(path):
     lots = [box(0, 0, 40, 40), box(60, 0, 100, 40)]
-    write(path, "parking", lots, {"occupancy": [0.9, None]}, coverage=[covered(SQUARE)])
+    write(path, "cars", [], coverage=[covered(SQUARE)])
+    write(path, "parking", lots, {"occupancy": [0.9, None]})
     write(path, "usage", lots * 3, {"mean_cars": [1.0, 5.0] * 3, "capacity": [10, 0] * 3})
     write(path, "stays", [point(20, 80), point(80, 80)], {"dates": [2, 6]})
     pixels, totals = drawn(path, layers=("parking", "stays"))
@@ -174,8 +198,9 @@ def test_measured_and_compared_layers(path):
         "1",
         "1",
     ]
-    colors = [palette.OCCUPANCY[-1].color, palette.UNKNOWN, palette.DATES[0].color, palette.DATES[-1].color]
-    np.testing.assert_allclose(pixels[[160, 160, 40, 40], [40, 160, 40, 160]], [*map(levels, colors)], atol=3)
+    steps = [palette.OCCUPANCY[-1], palette.UNKNOWN_OCCUPANCY, palette.DATES[0], palette.DATES[-1]]
+    expected = [over_land(step.color, step.opacity) for step in steps]
+    np.testing.assert_allclose(pixels[[160, 160, 40, 40], [40, 160, 40, 160]], expected, atol=3)
     usage = drawn(path, layers=("usage",))[1]["Mean occupancy"]
     assert [usage[name] for name in ("all", "under 25%", "unknown")] == ["2", "1", "1"]
 

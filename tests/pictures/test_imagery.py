@@ -1,12 +1,12 @@
 """The right imagery lies in the right place beneath the results."""
 
-import shutil
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import rasterio.warp
 import shapely
 from affine import Affine
@@ -154,6 +154,26 @@ def test_scene_that_needs_bands(run):
     assert_quarters(drawn(run, "--bands", "5,4,3"))
 
 
+def test_scene_is_shown_in_the_bands_that_were_scanned(run):
+    write_scene("scene.tif", quartered()[::-1])
+    result(covered(SQUARE, bands=(3, 2, 1)))
+    assert_quarters(drawn(run))
+
+
+def test_scene_in_a_geopackage_table(run):
+    rasterio.shutil.copy(write_scene("scene.tif"), "ortho.gpkg", "GPKG", TILE_FORMAT="PNG")
+    result(covered(SQUARE, "GPKG:../elsewhere/ortho.gpkg:ortho"))
+    assert_quarters(drawn(run))
+
+
+def test_overwrite_never_replaces_what_a_vrt_shows(run):
+    rasterio.shutil.copy(write_scene("tile.png", driver="PNG"), "scene.vrt", "VRT")
+    before = Path("tile.png").read_bytes()
+    result(covered(SQUARE, "scene.vrt"))
+    refused = run("preview", "r.gpkg", "-o", "tile.png", "--overwrite", "--no-imagery", status=1)
+    assert ("is a scene" in refused.stderr, Path("tile.png").read_bytes()) == (True, before)
+
+
 def test_rotated_scene_is_turned_upright(run):
     write_scene("scene.tif", transform=NORTH_UP @ Affine.rotation(90, (100, 100)))
     result()
@@ -161,11 +181,10 @@ def test_rotated_scene_is_turned_upright(run):
 
 
 def test_large_scene_is_read_from_overviews_in_small_pieces(run, monkeypatch):
-    """Only the overview holds the colours, since the full resolution is never written."""
-    profile = {"width": 25_600, "height": 25_600, "count": 3, "dtype": "uint8", "crs": UTM, "tiled": True}
-    rasterio.open("scene.tif", "w", transform=NORTH_UP, sparse_ok=True, **profile).close()
-    shutil.move(write_scene("overview.tif", quartered(400, 400)), "scene.tif.ovr")
-    result(covered(box(0, -6350, 6400, 50)))
+    write_scene("scene.tif", quartered(3200, 3200), tiled=True, compress="packbits")
+    with rasterio.open("scene.tif", "r+") as scene:
+        scene.build_overviews([8])
+    result(covered(box(0, -750, 800, 50)))
     shapes, read = [], SceneReader.read
     monkeypatch.setattr(SceneReader, "read", lambda *given: shapes.append(given[2]) or read(*given))
     assert_quarters(drawn(run))

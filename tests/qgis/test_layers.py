@@ -5,7 +5,8 @@ import pytest
 import shapely
 
 from aerialscan.results.styles import palette
-from tests.pictures.results import RED, box, covered, levels, painted, point, write
+from tests.pictures.results import COLORS, RED, WITH_POOLS, box, covered, levels, painted, point, write
+from tests.support import layers
 
 pytestmark = pytest.mark.qgis
 
@@ -27,11 +28,30 @@ def assert_fills(render, colors, opacity):
     np.testing.assert_allclose(render.pixels[82, 50::100], expected, atol=3)
 
 
+def assert_steps(render, steps):
+    expected = [step.opacity * levels(step.color) + (1 - step.opacity) * 255 for step in steps]
+    np.testing.assert_allclose(render.pixels[82, 50::100], expected, atol=3)
+
+
 def test_surfaces_have_a_colour_a_class_and_a_legend(qgis, tmp_path):
-    path = write(tmp_path / "r.gpkg", "surfaces", cells(4), {"class": list(palette.SURFACES)})
-    assert_fills(render_cells(qgis, path, "surfaces", 4), palette.SURFACES.values(), palette.SURFACE_OPACITY)
+    path = write(tmp_path / "r.gpkg", "surfaces", cells(4), {"class": list(COLORS)})
+    assert_fills(render_cells(qgis, path, "surfaces", 4), COLORS.values(), palette.SURFACE_OPACITY)
     legend = qgis.call("legend", path=path, name="surfaces")
-    assert legend == [*map(list, palette.SURFACES.items()), ["other", palette.UNKNOWN]]
+    assert legend == [*map(list, COLORS.items()), ["other", palette.UNKNOWN]]
+
+
+def test_classes_are_the_models_own_in_any_letter_case(qgis, tmp_path):
+    coverage = [covered(*cells(1), classes=WITH_POOLS)]
+    path = write(
+        tmp_path / "r.gpkg", "surfaces", cells(3), {"class": ["pool", " Street", "PAVING"]}, coverage=coverage
+    )
+    colors = ["#00c8ff", COLORS["street"], "#c3b8a8"]
+    assert_fills(render_cells(qgis, path, "surfaces", 3), colors, palette.SURFACE_OPACITY)
+
+
+def test_crossings_have_a_colour_of_their_own(qgis, tmp_path):
+    path = write(tmp_path / "r.gpkg", "crossings", cells(1))
+    assert_fills(render_cells(qgis, path, "crossings", 1), [palette.CROSSING], palette.CROSSING_OPACITY)
 
 
 def test_odd_classes_stay_text_and_stay_visible(qgis, tmp_path):
@@ -47,8 +67,8 @@ def test_parking_is_shaded_by_occupancy(qgis, tmp_path):
         "occupancy": [0, 0.25, 0.6, 0.75, 0.85, 1.2, None],
     }
     render = render_cells(qgis, write(tmp_path / "r.gpkg", "parking", cells(7), fields), "parking", 7)
-    colors = [step.color for step in palette.OCCUPANCY]
-    assert_fills(render, [*colors, colors[-1], palette.UNKNOWN], 0.85)
+    assert_steps(render, [*palette.OCCUPANCY, palette.OCCUPANCY[-1], palette.UNKNOWN_OCCUPANCY])
+    assert palette.OCCUPANCY[0].opacity <= 0.3, "an empty lot shows the imagery"
     assert (np.diff(render.pixels[82, 50:500:100].sum(-1)) < 0).all(), "fuller is darker"
     assert set(render.labels) == {"0 / 20", "5 / 20", "12 / 20", "15 / 20", "17 / 20", "24 / 20", "3"}
 
@@ -74,13 +94,13 @@ def test_streets_are_darker_and_thicker_by_width(qgis, tmp_path):
 
 def test_usage_shows_each_place_once_by_its_mean(qgis, tmp_path):
     fields = {
-        "date": ["May", "May", "May", "[% 1 + 1 %]", "June", "June"],
+        "date": ["May", "May", "May", *["[% 1 + 1 %]"] * 3],
         "capacity": [10, 10, None] * 2,
         "mean_cars": [1.5, 9.0, 2.0] * 2,
         "peak_cars": [2, 10, 3] * 2,
     }
     render = render_cells(qgis, write(tmp_path / "r.gpkg", "usage", cells(3) * 2, fields), "usage", 3)
-    assert_fills(render, [palette.OCCUPANCY[0].color, palette.OCCUPANCY[-1].color, palette.UNKNOWN], 0.85)
+    assert_steps(render, [palette.OCCUPANCY[0], palette.OCCUPANCY[-1], palette.UNKNOWN_OCCUPANCY])
     assert render.labels == ["mean 1.5\npeak 2", "mean 2\npeak 3", "mean 9\npeak 10"]
 
 
@@ -112,6 +132,26 @@ def test_coverage_hides_nothing(qgis, tmp_path):
     assert (pixels[5:11, 15:85] < 200).any()
 
 
+def test_coverage_shows_no_seams_between_scenes(qgis, tmp_path):
+    tiles = [covered(box(2, 2, 12.5, 23), "a.tif"), covered(box(12.500001, 2, 23, 23), "b.tif")]
+    path = write(tmp_path / "r.gpkg", "cars", [], coverage=tiles)
+    pixels = render_cells(qgis, path, "coverage", 1).pixels
+    assert (pixels[15:85, 15:85] == 255).all()
+    assert (pixels[5:11, 15:45] < 200).any() and (pixels[5:11, 55:85] < 200).any()
+
+
+def test_opening_and_restyling_is_no_edit_but_drawing_is(qgis, tmp_path):
+    path = write_street(tmp_path / "r.gpkg")
+    qgis.call("save_style", path=path, name="surfaces", style="mine", color=MAGENTA, as_default=True)
+    render_cells(qgis, path, "surfaces", 1)
+    assert layers(write_street(path, overwrite=True)) == {"surfaces"}
+
+    qgis.call("add_feature", path=path, name="surfaces", wkt=cells(2)[1].wkt, fields={"class": "street"})
+    assert layers(write_street(path, overwrite=True)) == {"surfaces", "surfaces_kept"}
+    qgis.call("add_feature", path=path, name="surfaces_kept", wkt=cells(3)[2].wkt, fields={})
+    assert_fills(render_cells(qgis, path, "surfaces_kept", 3), [MAGENTA] * 3, 1)
+
+
 def write_street(path, overwrite=False):
     return write(path, "surfaces", cells(1), {"class": ["street"]}, overwrite=overwrite)
 
@@ -129,7 +169,5 @@ def test_second_style_saved_in_qgis_is_kept_and_stays_second(qgis, tmp_path):
     path = write_street(tmp_path / "r.gpkg")
     qgis.call("save_style", path=path, name="surfaces", style="print", color=MAGENTA, as_default=False)
     write_street(path, overwrite=True)
-    assert_fills(
-        render_cells(qgis, path, "surfaces", 1), [palette.SURFACES["street"]], palette.SURFACE_OPACITY
-    )
+    assert_fills(render_cells(qgis, path, "surfaces", 1), [COLORS["street"]], palette.SURFACE_OPACITY)
     assert qgis.call("styles", path=path, name="surfaces") == ["aerialscan", "print"]

@@ -1,47 +1,44 @@
-"""Nothing that a user has is ever lost."""
+"""The writer loses nothing, whatever happens to the file or to the process."""
 
+import os
 import resource
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
+from pathlib import Path
 
-import geopandas
-import numpy as np
 import pyogrio
-import pyproj
 import pytest
-import shapely
 
 from aerialscan.errors import OutputError
-from aerialscan.inference.model import Model
-from aerialscan.results.geopackage import writer as geopackage
+from aerialscan.results.geopackage import database, writer
 from aerialscan.results.geopackage.writer import GeoPackage
-from aerialscan.results.layer import Layer
-from tests.support import assert_same_cars, layer, layers, picture, run, start
-
-
-def points(count, crs="EPSG:32632"):
-    return geopandas.GeoDataFrame({"n": range(count)}, geometry=shapely.points(np.arange(count), 5), crs=crs)
+from aerialscan.results.reader import ResultFile
+from tests.results.packages import assert_valid, ours, points, query, write
+from tests.support import ROOT, layer, layers
 
 
 @pytest.fixture
-def theirs(town):
-    """The scene's GeoPackage, which already holds a user's layer and table."""
-    path = town.with_suffix(".gpkg")
+def theirs(tmp_path):
+    """A GeoPackage that already holds a user's layer and table."""
+    path = tmp_path / "town.gpkg"
     points(3).to_file(path, layer="trees")
-    with closing(sqlite3.connect(path)) as db, db:
-        db.execute("CREATE TABLE notes AS SELECT 'keep me' AS text")
+    query(path, "CREATE TABLE notes AS SELECT 'keep me' AS text")
     return path
 
 
-def query(path, sql):
-    with closing(sqlite3.connect(path)) as db:
-        return db.execute(sql).fetchall()
+@pytest.fixture
+def temporary(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("temporary")
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
 
 
 def assert_theirs_is_whole(path):
@@ -50,144 +47,233 @@ def assert_theirs_is_whole(path):
     assert query(path, "PRAGMA integrity_check") == [("ok",)]
 
 
-def test_a_new_file_is_a_geopackage_1_2_with_an_index(town, cars_of_town):
-    path = town.with_suffix(".gpkg")
-    assert run("cars", town).stdout == f"{path}\n"
-    assert_same_cars(layer(path, "cars"), cars_of_town)
+def in_a_process(code, *arguments, **options):
+    command = [sys.executable, "-c", f"import sys\nfrom pathlib import Path\n{code}", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, **options)
+
+
+def test_a_new_file_is_a_geopackage_1_2_with_an_index(tmp_path):
+    path = tmp_path / "r.gpkg"
+    write(path, ours("cars", 20))
     assert query(path, "PRAGMA user_version") == [(10200,)]
-    lot = (500_072, 5_399_903, 500_136, 5_399_937)
-    assert len(pyogrio.read_dataframe(path, "cars", bbox=lot)) == cars_of_town.within(shapely.box(*lot)).sum()
-    (row,) = layer(path, "coverage").itertuples()
-    assert (row.scene, row.source, row.layer, row.model) == ("town.tif", "town.tif", "cars", "cars")
-    assert row.geometry.equals(picture().outline)
+    assert query(path, "SELECT count(*) FROM rtree_cars_geom") == [(20,)]
+    assert len(pyogrio.read_dataframe(path, "cars", bbox=(2.5, 0, 6.5, 9))) == 4
+    info = pyogrio.read_info(path, "cars")
+    assert (info["features"], info["total_bounds"], info["crs"]) == (20, (0, 5, 19, 5), "EPSG:32632")
 
 
 @pytest.mark.qgis
-def test_debians_gdal_finds_the_file_valid(town):
-    for verb in ("cars", "segment"):
-        run(verb, town)
-    for command in (
-        ["/usr/bin/python3", "-m", "osgeo_utils.samples.validate_gpkg"],
-        ["ogrinfo", "-so", "-al"],
-    ):
-        done = subprocess.run([*command, town.with_suffix(".gpkg")], capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, ""), done.stdout
+@pytest.mark.parametrize("crs", ["EPSG:32632", "EPSG:4979", "+proj=utm +zone=32 +units=us-ft", None])
+def test_debians_gdal_finds_the_file_valid(tmp_path, crs):
+    path = tmp_path / "r.gpkg"
+    write(path, *(ours(name, crs=crs) for name in ("cars", "surfaces", "streets")))
+    query(path, "DELETE FROM cars WHERE fid = 1", "UPDATE coverage SET scene = 'edited'")
+    assert write(path, ours("cars", crs=crs)) == {"cars": "cars_kept", "coverage": "coverage_kept"}
+    assert_valid(path)
 
 
-def test_no_cars_gives_a_typed_empty_layer(tmp_path, town):
-    run("cars", picture().crop(0, 0, 40, 40).save(tmp_path / "lawn.tif"), town)
-    empty, full = (pyogrio.read_info(tmp_path / name, "cars") for name in ("lawn.gpkg", "town.gpkg"))
-    assert (empty["features"], empty["geometry_type"], empty["crs"]) == (0, "Point", "EPSG:32632")
-    assert (list(empty["fields"]), list(empty["dtypes"])) == (list(full["fields"]), list(full["dtypes"]))
+def test_writing_needs_neither_pandas_nor_gdal_nor_deserialize(tmp_path):
+    code = """
+import functools, sqlite3, numpy, shapely
+from aerialscan.results.columns import Columns
+from aerialscan.results.geopackage.writer import GeoPackage
+from aerialscan.results.layer import Covered, Layer
+from aerialscan.results.reader import ResultFile
+lean = type("Lean", (sqlite3.Connection,), {"deserialize": None})
+sqlite3.connect = functools.partial(sqlite3.connect, factory=lean)
+fields = {"hue": numpy.array([7, numpy.nan]), "scene": numpy.array(["a", "b"], object)}
+batch = Columns(shapely.points([1, 2], 5), fields, "EPSG:32632")
+cars = Layer("cars", "Point", batch, [Covered(shapely.box(0, 0, 9, 9), "b", "b")], dropped_scenes={"a"})
+cars.append(batch)
+GeoPackage(Path(sys.argv[1])).write([cars], overwrite=False)
+result = ResultFile(sys.argv[1])
+print(result.has("cars"), result.provenance("cars").model, result.stale(), end=" ")
+print(sys.modules.keys() & {"pandas", "pyogrio"})
+"""
+    done = in_a_process(code, tmp_path / "r.gpkg")
+    assert done.stdout == "True None [] set()\n", done.stderr
+    assert query(tmp_path / "r.gpkg", "SELECT hue, scene FROM cars") == [(None, "b")] * 2
 
 
-def test_an_existing_layer_needs_overwrite_and_all_else_stays(town, theirs, monkeypatch):
-    for verb in ("cars", "segment"):
-        run(verb, town)
-    run("cars", town, "--overwrite", "--threshold", 1)
+def test_an_existing_layer_needs_overwrite_and_all_else_stays(theirs):
+    write(theirs, "cars", "surfaces")
+    with pytest.raises(OutputError, match="already has the layer cars: replace it with --overwrite$"):
+        GeoPackage(theirs).check(["cars"], overwrite=False)
+    write(theirs, ours("cars", 0))
     assert len(layer(theirs, "cars")) == 0
-    assert layers(theirs) >= {"trees", "cars", "surfaces", "coverage"}
+    assert layers(theirs) == {"trees", "cars", "surfaces", "coverage"}
     assert sorted(layer(theirs, "coverage")["layer"]) == ["cars", "surfaces"]
     assert_theirs_is_whole(theirs)
-    monkeypatch.delattr(Model, "run")
-    assert "--overwrite" in run("cars", town, status=1).stderr
 
 
-def test_replacing_a_layer_names_the_stale_ones(town):
-    for verb in ("cars", "segment"):
-        run(verb, town)
-    run("measure", town.with_suffix(".gpkg"))
-    assert "stale: parking, streets" in run("cars", town, "--overwrite").stderr
+@pytest.mark.parametrize("version", ["1.2", "1.3", "1.4"])
+def test_triggers_are_those_of_the_files_own_version(tmp_path, version):
+    path = tmp_path / "r.gpkg"
+    points(3).to_file(path, layer="trees", VERSION=version)
+    points(3).to_file(path, layer="streets")
+    write(path, "cars", "streets")
+
+    def events(name):
+        rows = query(path, f"SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = '{name}'")
+        return {trigger.replace(name, "") for (trigger,) in rows}
+
+    assert events("cars") == events("coverage") == events("streets_kept") == events("trees")
+    for name in ("cars", "streets_kept"):
+        third = f"(SELECT geom FROM {name} WHERE fid = 3)"
+        edits = [
+            f"UPDATE {name} SET geom = {third} WHERE fid = 1",
+            f"UPDATE {name} SET geom = NULL WHERE fid = 2",
+            f"UPDATE {name} SET geom = {third} WHERE fid = 2",
+            f"UPDATE {name} SET fid = 7 WHERE fid = 2",
+            f"INSERT INTO {name} (fid, geom) VALUES (8, {third}), (9, {third})",
+            f"UPDATE {name} SET fid = 10, geom = NULL WHERE fid = 9",
+            f"DELETE FROM {name} WHERE fid = 8",
+        ]
+        if version == "1.4":
+            upsert = "ON CONFLICT DO UPDATE SET geom = excluded.geom"
+            edits.append(f"INSERT INTO {name} (fid, geom) VALUES (1, {third}) {upsert}")
+        assert query(path, *edits, f"SELECT id, minx FROM rtree_{name}_geom ORDER BY id") == [
+            (1, 2),
+            (3, 2),
+            (7, 2),
+        ]
+        assert pyogrio.read_info(path, name)["features"] == 4
 
 
-def test_a_file_that_is_no_geopackage_is_left_alone(town):
-    town.with_suffix(".gpkg").write_text("my thesis" * 50)
-    assert "town.gpkg" in run("cars", town, "--overwrite", status=1).stderr
-    assert town.with_suffix(".gpkg").read_text() == "my thesis" * 50
+def test_a_file_that_is_no_geopackage_is_left_alone(tmp_path):
+    text, other = tmp_path / "text.gpkg", tmp_path / "other.gpkg"
+    text.write_text("my thesis" * 50)
+    query(other, "CREATE TABLE cars AS SELECT 1")
+    for path in (text, other):
+        before = path.read_bytes()
+        with pytest.raises(OutputError, match=f"{path.name} is .*not a.*GeoPackage"):
+            write(path, "cars")
+        assert path.read_bytes() == before
 
 
-def test_a_lock_is_found_before_scanning(town, theirs, monkeypatch):
-    monkeypatch.setattr(geopackage, "LOCK_WAIT_S", 0.1)
-    monkeypatch.delattr(Model, "run")
+def test_a_lock_is_found_before_the_work_and_the_result_is_saved_after_it(theirs, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
     with closing(sqlite3.connect(theirs)) as db:
         db.execute("BEGIN EXCLUSIVE")
-        assert "locked" in run("cars", town, status=1).stderr
+        with pytest.raises(OutputError, match="locked by another program"):
+            GeoPackage(theirs).check(["cars"], overwrite=False)
+        with pytest.raises(OutputError, match="locked by another program.*The result is saved in"):
+            write(theirs, ours("cars", 7))
+    (rescued,) = theirs.parent.glob("town.rescued-*.gpkg")
+    assert len(layer(rescued, "cars")) == 7
+    assert rescued.stat().st_mode == theirs.stat().st_mode, "colleagues can read it"
     assert_theirs_is_whole(theirs)
 
 
-def test_a_short_lock_is_waited_for(town, theirs):
+def test_a_short_lock_is_waited_for(theirs):
     db = sqlite3.connect(theirs, check_same_thread=False)
     db.execute("BEGIN EXCLUSIVE")
-    threading.Timer(0.5, db.close).start()
-    run("cars", town)
+    threading.Timer(0.2, db.close).start()
+    write(theirs, "cars")
     assert "cars" in layers(theirs)
 
 
-def test_a_result_is_saved_beside_a_file_that_was_locked_meanwhile(theirs, monkeypatch):
-    monkeypatch.setattr(geopackage, "LOCK_WAIT_S", 0.1)
-    with closing(sqlite3.connect(theirs)) as db:
-        db.execute("BEGIN EXCLUSIVE")
-        with pytest.raises(OutputError, match="The result is saved in"):
-            GeoPackage(theirs).write([Layer("found", "Point", points(7))], overwrite=False)
-    (rescued,) = theirs.parent.glob("town.rescued-*.gpkg")
-    assert len(layer(rescued, "found")) == 7
+def test_a_result_whose_folder_has_gone_is_saved_in_the_temporary_one(tmp_path, temporary):
+    with pytest.raises(OutputError, match="cannot be written.*The result is saved in") as refusal:
+        write(tmp_path / "unmounted" / "r.gpkg", ours("cars", 7))
+    (rescued,) = temporary.iterdir()
+    assert str(rescued) in str(refusal.value)
+    assert (len(layer(rescued, "cars")), len(layer(rescued, "coverage"))) == (7, 1)
+
+
+def test_a_fault_of_ours_does_not_lose_the_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "add_default_styles", lambda *_: 1 / 0)
+    with pytest.raises(OutputError, match="ZeroDivisionError.*The result is saved in"):
+        write(tmp_path / "r.gpkg", ours("cars", 7))
+    (rescued,) = tmp_path.iterdir()
+    assert len(layer(rescued, "cars")) == 7
+
+
+@pytest.mark.parametrize("code", [sqlite3.SQLITE_BUSY, sqlite3.SQLITE_IOERR_LOCK])
+def test_a_share_whose_locks_do_not_work(tmp_path, monkeypatch, code):
+    """There, a connection that takes the system's locks can do nothing."""
+
+    class Refused(sqlite3.Connection):
+        def execute(self, *_):
+            error = sqlite3.OperationalError("refused")
+            error.sqlite_errorcode = code
+            raise error
+
+    def connect(address, *, connect=sqlite3.connect, **options):
+        return connect(address, **options, **({} if options.get("uri") else {"factory": Refused}))
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    path = tmp_path / "50% of #1?.gpkg"
+    for name in ("cars", "surfaces"):
+        GeoPackage(path).check([name], overwrite=False)
+        write(path, name)
+    assert len(ResultFile(path).read("cars")) == 3
+    assert list(tmp_path.iterdir()) == [path]
+
+    monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
+    Path(f"{path}.lock").mkdir()
+    with pytest.raises(OutputError, match="locked by another run.*delete .*lock"):
+        GeoPackage(path).check(["cars"], overwrite=True)
 
 
 @pytest.mark.parametrize("still_open", [True, False])
-def test_a_pending_write_ahead_log_keeps_its_meaning(town, theirs, still_open, cars_of_town):
+def test_a_pending_write_ahead_log_keeps_its_meaning(theirs, still_open):
     with closing(sqlite3.connect(theirs, isolation_level=None)) as db:
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("CREATE TABLE pending AS SELECT 42")
-        path = theirs if still_open else town.with_name("crashed.gpkg")
+        path = theirs if still_open else theirs.with_name("crashed.gpkg")
         for suffix in () if still_open else ("", "-wal"):
             shutil.copy(f"{theirs}{suffix}", f"{path}{suffix}")
-        run("cars", town, "-o", path)
+        write(path, "cars")
     assert query(path, "SELECT * FROM pending") == [(42,)]
-    assert len(layer(path, "cars")) == len(cars_of_town)
+    assert len(layer(path, "cars")) == 3
     assert_theirs_is_whole(path)
 
 
-def test_cars_and_segment_can_write_at_the_same_moment(town):
-    processes = [start(verb, town) for verb in ("cars", "segment")]
-    assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 2
-    assert sorted(layer(town.with_suffix(".gpkg"), "coverage")["layer"]) == ["cars", "surfaces"]
+def test_several_writers_can_create_one_file_at_the_same_moment(tmp_path):
+    names = ["cars", "surfaces", "usage", "stays"]
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda new: write(tmp_path / "r.gpkg", new), list(map(ours, names))))
+    assert layers(tmp_path / "r.gpkg") == {*names, "coverage"}
+    assert sorted(layer(tmp_path / "r.gpkg", "coverage")["layer"]) == ["cars", "surfaces"]
 
 
-def test_two_custom_crss_keep_apart(tmp_path):
-    systems = [pyproj.CRS(f"+proj=tmerc +lon_0={lon} +ellps=GRS80") for lon in (7.1, 8.3)]
-    points(1, systems[0]).to_file(tmp_path / "a.gpkg", layer="trees")
-    run("cars", replace(picture(), crs=systems[1].to_wkt()).save(tmp_path / "a.tif"))
-    for name, crs in zip(("trees", "cars", "coverage"), (*systems, systems[1]), strict=True):
-        assert layer(tmp_path / "a.gpkg", name).crs == crs
-
-
-STOPPED_WRITER = """
-import os, sys
-from aerialscan.cli import main
-from aerialscan.results.geopackage import writer as geopackage
-geopackage.add_default_style = lambda *_: os.kill(os.getpid(), int(sys.argv[1]))
-main(sys.argv[2:])
+WRITE_MANY_CARS = """
+import numpy, shapely
+from aerialscan.results.columns import Columns
+from aerialscan.results.geopackage import writer
+from aerialscan.results.layer import Layer
+cars = Layer("cars", "Point", Columns(shapely.points(numpy.arange(2000), 5), {}, "EPSG:32632"))
+BEFORE
+writer.GeoPackage(Path(sys.argv[1])).write([cars], overwrite=True)
 """
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_a_layer_is_whole_when_the_writer_is_stopped(town, theirs, stop, status, cars_of_town):
-    run("cars", town)
-    arguments = [str(int(stop)), "cars", town, "--overwrite", "--threshold", "1"]
-    done = subprocess.run([sys.executable, "-c", STOPPED_WRITER, *arguments], capture_output=True, text=True)
-    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_the_old_layer_is_whole_when_the_writer_is_stopped_before_its_commit(theirs, stop):
+    write(theirs, ours("cars", 7))
+    before = f"import signal; writer.ledger.stale_layers = lambda _: signal.raise_signal({int(stop)})"
+    # A shell starts its background jobs with SIGINT ignored.
+    done = in_a_process(
+        WRITE_MANY_CARS.replace("BEFORE", before),
+        theirs,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert done.returncode == -stop
     # GDAL opens it read-only, which a hot journal would prevent.
-    assert len(layer(theirs, "cars")) in (len(cars_of_town), 0)
+    assert layer(theirs, "cars").geometry.x.tolist() == list(range(7))
     assert_theirs_is_whole(theirs)
 
 
-def test_a_full_disk_leaves_the_file_as_it_was(town, theirs):
+def test_a_full_disk_leaves_the_file_as_it_was(theirs, temporary):
     before = theirs.read_bytes()
     limit = (len(before) + 4096,) * 2
-    process = start("cars", town, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
-    (message,) = process.communicate()[1].splitlines()
-    assert process.returncode == 1
-    assert "cannot be written" in message
+    done = in_a_process(
+        WRITE_MANY_CARS.replace("BEFORE", ""),
+        theirs,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
+    )
+    assert "town.gpkg cannot be written" in done.stderr.splitlines()[-1]
     assert "cars" not in layers(theirs)
     assert theirs.read_bytes() == before
-    assert sorted(path.name for path in town.parent.iterdir()) == ["town.gpkg", "town.tif"]
+    assert (os.listdir(theirs.parent), os.listdir(temporary)) == (["town.gpkg"], [])

@@ -10,6 +10,7 @@ import pytest
 import shapely
 
 from aerialscan.geo.ground import Ground
+from aerialscan.results.contract import LAYERS
 from aerialscan.results.styles import palette
 from aerialscan.results.styles.metres import metres_in
 from tests.pictures.results import PLACES, RED, UTM, box, covered, point, walked, write
@@ -32,19 +33,19 @@ def test_every_layer_of_the_contract_has_one_default_style(tmp_path):
     write(path, "cars", [point(0, 0)], CAR, coverage=[covered(box(0, 0, 9, 9))])
     write(path, "stays", [point(0, 0)])
     write(path, "streets", [box(0, 0, 9, 9).boundary])
-    for layer in ("surfaces", "parking", "zones", "usage"):
+    for layer in ("surfaces", "crossings", "parking", "zones", "usage"):
         write(path, layer, [box(0, 0, 9, 9)])
     layers = run(path, "SELECT table_name, column_name FROM gpkg_geometry_columns ORDER BY 1")
-    assert len(layers) == 8
+    assert len(layers) == len(LAYERS)
     assert run(path, "SELECT f_table_name, f_geometry_column FROM layer_styles ORDER BY 1") == layers
     for layer, _ in layers:
-        assert ElementTree.fromstring(style_of(path, layer)).find("renderer-v2/symbols/symbol") is not None
+        assert ElementTree.fromstring(style_of(path, layer)).find(".//renderer-v2/symbols/symbol") is not None
     assert ["layer_styles", None] in pyogrio.list_layers(path).tolist()
 
 
 def test_layer_of_another_name_gets_no_style(tmp_path):
     path = write(tmp_path / "r.gpkg", "notes", [box(0, 0, 9, 9)])
-    assert pyogrio.list_layers(path).tolist() == [["notes", "Polygon"]]
+    assert "layer_styles" not in pyogrio.list_layers(path)
 
 
 def test_our_style_follows_a_layer_into_another_crs(tmp_path):

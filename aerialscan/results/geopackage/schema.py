@@ -1,206 +1,191 @@
-"""The tables of a GeoPackage layer. GDAL designs them in an empty file, and they are copied from there."""
+"""The tables of a GeoPackage layer: finding, creating, renaming and dropping them."""
 
-import io
 import sqlite3
-import warnings
-from contextlib import closing, suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-import numpy as np
-from pyproj.exceptions import CRSError
+from aerialscan.results.geopackage import systems
+from aerialscan.results.geopackage.database import column_names, insert, quoted, select, table_names
+from aerialscan.results.geopackage.triggers import add_triggers, drop_triggers, index_name
 
-from aerialscan.geo.ground import known_crs
-
-_REGISTERS = ("gpkg_contents", "gpkg_geometry_columns", "gpkg_extensions", "gpkg_ogr_contents")
-_ANNOTATIONS = ("gpkg_data_columns", "gpkg_metadata_reference")
-_SYSTEMS = "gpkg_spatial_ref_sys"
-_REQUIRED_SYSTEMS = (-1, 0, 4326)
-_FIRST_CUSTOM_SYSTEM = 100000
-
-
-@dataclass(frozen=True)
-class Schema:
-    layer: str
-    geometry_type: str
-    crs: str | None
-    fields: tuple[tuple[str, str], ...]
-    """Names and numpy types."""
-
-    def _free_name(self, name: str) -> str:
-        taken = {field.lower() for field, _ in self.fields}
-        while name in taken:
-            name += "_"
-        return name
-
-    @property
-    def key_column(self) -> str:
-        return self._free_name("fid")
-
-    @property
-    def geometry_column(self) -> str:
-        return self._free_name("geom")
-
-
-@dataclass(frozen=True)
-class _Design:
-    pragmas: dict[str, int]
-    objects: list[dict]
-    rows: dict[str, list[dict]]
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def select(db: sqlite3.Connection, query: str, *values: object) -> list[dict]:
-    cursor = db.execute(query, values)
-    return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
-
-
-def insert(db: sqlite3.Connection, table: str, row: dict, verb: str = "INSERT") -> None:
-    columns, marks = ", ".join(map(quoted, row)), ", ".join("?" * len(row))
-    db.execute(f"{verb} INTO {quoted(table)} ({columns}) VALUES ({marks})", list(row.values()))
-
-
-def table_names(db: sqlite3.Connection) -> set[str]:
-    """In lower case, as SQLite compares them."""
-    return {
-        name
-        for (name,) in db.execute("SELECT lower(name) FROM sqlite_master WHERE type IN ('table', 'view')")
-    }
-
-
-def column_names(db: sqlite3.Connection, table: str) -> set[str]:
-    return {name for (name,) in db.execute("SELECT lower(name) FROM pragma_table_info(?)", [table])}
+NOW = "strftime('%Y-%m-%dT%H:%M:%fZ','now')"
+_APPLICATION_ID = int.from_bytes(b"GPKG")
+_VERSION = 10200
+"""GDAL 3.6, which QGIS has in Debian 12, warns about later ones."""
+_REGISTERS = {
+    systems.TABLE: (
+        "srs_name TEXT NOT NULL, srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL,"
+        " organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT"
+    ),
+    "gpkg_contents": (
+        "table_name TEXT NOT NULL PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE,"
+        f" description TEXT DEFAULT '', last_change DATETIME NOT NULL DEFAULT ({NOW}),"
+        " min_x DOUBLE, min_y DOUBLE, max_x DOUBLE, max_y DOUBLE,"
+        f" srs_id INTEGER REFERENCES {systems.TABLE} (srs_id)"
+    ),
+    "gpkg_geometry_columns": (
+        "table_name TEXT NOT NULL UNIQUE REFERENCES gpkg_contents (table_name), column_name TEXT NOT NULL,"
+        f" geometry_type_name TEXT NOT NULL, srs_id INTEGER NOT NULL REFERENCES {systems.TABLE} (srs_id),"
+        " z TINYINT NOT NULL, m TINYINT NOT NULL, PRIMARY KEY (table_name, column_name)"
+    ),
+    "gpkg_extensions": (
+        "table_name TEXT, column_name TEXT, extension_name TEXT NOT NULL, definition TEXT NOT NULL,"
+        " scope TEXT NOT NULL, UNIQUE (table_name, column_name, extension_name)"
+    ),
+    "gpkg_ogr_contents": "table_name TEXT NOT NULL PRIMARY KEY, feature_count INTEGER DEFAULT NULL",
+}
+"""The tables that describe a file's layers, as the standard defines them. The last one is GDAL's."""
+_NAMING_A_LAYER = (
+    "gpkg_contents",
+    "gpkg_geometry_columns",
+    "gpkg_extensions",
+    "gpkg_ogr_contents",
+    "gpkg_data_columns",
+    "gpkg_metadata_reference",
+)
+"""The tables with a column `table_name`."""
+_RELATIONS = "gpkgext_relations"
 
 
 class FeatureTable(NamedTuple):
     name: str
     """As the file spells it."""
+    key_column: str
     geometry_column: str
     srs_id: int
-    crs: str | None
     columns: set[str]
+    """In lower case."""
 
 
-def feature_tables(db: sqlite3.Connection) -> dict[str, FeatureTable]:
-    """The vector layers, by their names in lower case."""
-    present = table_names(db)
-    if "gpkg_geometry_columns" not in present:
-        return {}
-    rows = select(db, f"SELECT * FROM gpkg_geometry_columns LEFT JOIN {_SYSTEMS} USING (srs_id)")
-    return {
-        name.lower(): FeatureTable(name, row["column_name"], row["srs_id"], _crs(row), column_names(db, name))
-        for row in rows
-        if (name := row["table_name"]).lower() in present
-    }
-
-
-def _crs(system: dict) -> str | None:
-    """As GDAL reads it: by its code if PROJ knows that, and else by its definition."""
-    code = f"{system['organization']}:{system['organization_coordsys_id']}".upper()
-    spellings = [code] if code.startswith("EPSG:") else []
-    for spelling in (*spellings, system.get("definition_12_063"), system["definition"]):
-        if spelling and spelling != "undefined":
-            with suppress(CRSError):
-                return known_crs(spelling)
+def feature_table(db: sqlite3.Connection, layer: str) -> FeatureTable | None:
+    """The vector layer of this name, in any letter case."""
+    if not table_names(db) >= {"gpkg_geometry_columns", layer.lower()}:
+        return None
+    for row in select(db, "SELECT * FROM gpkg_geometry_columns WHERE lower(table_name) = lower(?)", layer):
+        keys = [column["name"] for column in _columns(db, layer) if column["pk"]]
+        key = keys[0] if keys else "rowid"
+        return FeatureTable(
+            row["table_name"], key, row["column_name"], row["srs_id"], column_names(db, layer)
+        )
     return None
 
 
-@lru_cache(maxsize=64)
-def _design(schema: Schema) -> _Design:
-    import pyogrio.raw  # slow to import, and a file is checked before the scan has begun
-
-    file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        pyogrio.raw.write(
-            file,
-            np.array([], object),
-            [np.array([], dtype) for _, dtype in schema.fields],
-            [name for name, _ in schema.fields],
-            layer=schema.layer,
-            driver="GPKG",
-            geometry_type=schema.geometry_type,
-            crs=schema.crs,
-            dataset_options={"VERSION": "1.2"},  # GDAL 3.6 warns about later ones
-            layer_options={"FID": schema.key_column, "GEOMETRY_NAME": schema.geometry_column},
-        )
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.deserialize(file.getvalue())
-        return _Design(
-            {name: db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")},
-            select(
-                db, "SELECT type, name, tbl_name, sql FROM sqlite_master WHERE sql NOT NULL ORDER BY rowid"
-            ),
-            {table: select(db, f"SELECT * FROM {table}") for table in (_SYSTEMS, *_REGISTERS)},
-        )
+def is_raster(db: sqlite3.Connection, name: str) -> bool:
+    """Or any other content than vectors and plain tables, such as heights or vector tiles."""
+    rows = select(db, "SELECT data_type FROM gpkg_contents WHERE lower(table_name) = ?", name)
+    return any(row["data_type"].lower() not in ("features", "attributes", "aspatial") for row in rows)
 
 
-def create_layer(db: sqlite3.Connection, schema: Schema) -> int:
-    """Create and register an empty layer, and give its srs_id. Call `add_triggers` once it is filled."""
-    design, present = _design(schema), table_names(db)
-    if not present:
-        for name, value in design.pragmas.items():
-            db.execute(f"PRAGMA {name} = {value}")
-    rtree = f"rtree_{schema.layer}_{schema.geometry_column}"
-    for item in design.objects:
-        shared = item["tbl_name"].startswith("gpkg_") and item["tbl_name"] not in present
-        if shared or (item["type"] == "table" and item["name"] in (schema.layer, rtree)):
-            db.execute(item["sql"])
-    srs_id = _add_system(db, design)
-    for table in _REGISTERS:
-        for row in design.rows[table]:
-            if row["table_name"] == schema.layer:
-                insert(db, table, {**row, "srs_id": srs_id} if "srs_id" in row else row)
-    return srs_id
+def prepare(db: sqlite3.Connection) -> None:
+    """Give a file, new or not, the tables that vector layers need."""
+    if not table_names(db):
+        db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {_VERSION}")
+    for name, columns in _REGISTERS.items():
+        db.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
+    systems.add_required(db)
 
 
-def add_triggers(db: sqlite3.Connection, schema: Schema) -> None:
-    for item in _design(schema).objects:
-        if item["type"] == "trigger" and item["tbl_name"] == schema.layer:
-            db.execute(item["sql"])
+def create_layer(
+    db: sqlite3.Connection, layer: str, geometry_type: str, srs_id: int, field_types: Mapping[str, str]
+) -> FeatureTable:
+    """An empty layer with a spatial index. Call `finish_layer` once it is filled."""
+    taken = {name.lower() for name in field_types}
+    key, geometry = _free_column("fid", taken), _free_column("geom", taken)
+    types = {
+        key: "INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL",
+        geometry: geometry_type.upper(),
+        **field_types,
+    }
+    db.execute(f"CREATE TABLE {quoted(layer)} ({', '.join(f'{quoted(n)} {t}' for n, t in types.items())})")
+    # Programs that know nothing of GeoPackages drop a table and leave its index and its rows behind.
+    db.execute(f"DROP TABLE IF EXISTS {quoted(index_name(layer, geometry))}")
+    _unregister(db, layer)
+    db.execute(
+        f"CREATE VIRTUAL TABLE {quoted(index_name(layer, geometry))} USING rtree(id, minx, maxx, miny, maxy)"
+    )
+
+    named, column = {"table_name": layer}, {"table_name": layer, "column_name": geometry}
+    titled = not select(db, "SELECT 1 FROM gpkg_contents WHERE identifier = ?", layer)
+    contents = {"data_type": "features", "identifier": layer if titled else None, "srs_id": srs_id}
+    shapes = {"geometry_type_name": geometry_type.upper(), "srs_id": srs_id, "z": 0, "m": 0}
+    extension = {
+        "extension_name": "gpkg_rtree_index",
+        "definition": "http://www.geopackage.org/spec120/#extension_rtree",
+        "scope": "write-only",
+    }
+    insert(db, "gpkg_contents", named | contents)
+    insert(db, "gpkg_geometry_columns", column | shapes)
+    insert(db, "gpkg_extensions", column | extension)
+    return FeatureTable(layer, key, geometry, srs_id, column_names(db, layer))
+
+
+def finish_layer(db: sqlite3.Connection, table: FeatureTable) -> None:
+    db.execute(f"INSERT INTO gpkg_ogr_contents SELECT ?, count(*) FROM {quoted(table.name)}", [table.name])
+    add_triggers(db, table.name, table.key_column, table.geometry_column)
+    note_change(db, table)
+
+
+def note_change(db: sqlite3.Connection, table: FeatureTable) -> None:
+    index = index_name(table.name, table.geometry_column)
+    extent = f"SELECT min(minx), min(miny), max(maxx), max(maxy) FROM {quoted(index)}"
+    if index.lower() not in table_names(db):
+        extent = "NULL, NULL, NULL, NULL"
+    db.execute(
+        f"UPDATE gpkg_contents SET (min_x, min_y, max_x, max_y) = ({extent}), last_change = {NOW}"
+        " WHERE table_name = ?",
+        [table.name],
+    )
 
 
 def drop_layer(db: sqlite3.Connection, layer: str) -> None:
-    present = table_names(db)
-    if layer not in present:
-        return
-    for row in select(db, "SELECT * FROM gpkg_geometry_columns WHERE lower(table_name) = ?", layer):
-        db.execute("DROP TABLE IF EXISTS " + quoted(f"rtree_{layer}_{row['column_name']}"))
+    if table := feature_table(db, layer):
+        db.execute(f"DROP TABLE IF EXISTS {quoted(index_name(layer, table.geometry_column))}")
     db.execute(f"DROP TABLE {quoted(layer)}")
-    for table in present.intersection(_REGISTERS + _ANNOTATIONS):
-        db.execute(f"DELETE FROM {table} WHERE lower(table_name) = ?", [layer])
+    _unregister(db, layer)
 
 
-def _add_system(db: sqlite3.Connection, design: _Design) -> int:
-    """Find or add the layer's CRS. Every file gives its first custom CRS the same id, so ids can clash."""
-    systems = {row["srs_id"]: row for row in design.rows[_SYSTEMS]}
-    wanted = systems[design.rows["gpkg_geometry_columns"][0]["srs_id"]]
-    # A CRS that the old WKT cannot express brings the columns of an extension.
-    for column in sorted(wanted.keys() - column_names(db, _SYSTEMS)):
-        kind = "DOUBLE" if column == "epoch" else "TEXT NOT NULL DEFAULT 'undefined'"
-        db.execute(f"ALTER TABLE {_SYSTEMS} ADD COLUMN {column} {kind}")
-    for row in design.rows["gpkg_extensions"]:
-        if row["table_name"] == _SYSTEMS:
-            insert(db, "gpkg_extensions", row, "INSERT OR IGNORE")
-    extended = {"definition_12_063": "undefined"} if "definition_12_063" in column_names(db, _SYSTEMS) else {}
-    for srs_id in _REQUIRED_SYSTEMS:
-        insert(db, _SYSTEMS, extended | systems[srs_id], "INSERT OR IGNORE")
-
-    known = select(db, f"SELECT * FROM {_SYSTEMS}")
-    same = (
-        ("definition", "definition_12_063")
-        if wanted["organization"] == "NONE"
-        else ("organization_coordsys_id",)
+def rename_layer(db: sqlite3.Connection, layer: str, new_name: str) -> None:
+    """Its index, descriptions and relations follow, and SQLite points the user's views to the new name."""
+    table, present = feature_table(db, layer), table_names(db)
+    drop_triggers(db, layer, table.geometry_column if table else "")
+    db.execute(f"ALTER TABLE {quoted(layer)} RENAME TO {quoted(new_name)}")
+    _unregister(db, new_name)
+    db.execute(
+        "UPDATE OR IGNORE gpkg_contents SET identifier = ?"
+        " WHERE lower(table_name) = ? AND identifier = table_name",
+        [new_name, layer],
     )
-    for row in known:
-        if all(row[key] == wanted[key] for key in ("organization", *same) if key in wanted):
-            return row["srs_id"]
-    taken = {row["srs_id"] for row in known}
-    srs_id = max(*taken, _FIRST_CUSTOM_SYSTEM - 1) + 1 if wanted["srs_id"] in taken else wanted["srs_id"]
-    own_code = {"organization_coordsys_id": srs_id} if wanted["organization"] == "NONE" else {}
-    insert(db, _SYSTEMS, extended | wanted | own_code | {"srs_id": srs_id})
-    return srs_id
+    references = [(register, "table_name") for register in _NAMING_A_LAYER]
+    for register, column in (
+        *references,
+        (_RELATIONS, "base_table_name"),
+        (_RELATIONS, "related_table_name"),
+    ):
+        if register in present:
+            db.execute(f"UPDATE {register} SET {column} = ? WHERE lower({column}) = ?", [new_name, layer])
+    if table:
+        old, new = (index_name(name, table.geometry_column) for name in (layer, new_name))
+        if old.lower() in present:
+            db.execute(f"ALTER TABLE {quoted(old)} RENAME TO {quoted(new)}")
+        add_triggers(db, new_name, table.key_column, table.geometry_column)
+
+
+def field_types(db: sqlite3.Connection, table: FeatureTable) -> dict[str, str]:
+    others = (table.key_column.lower(), table.geometry_column.lower())
+    return {c["name"]: c["type"] for c in _columns(db, table.name) if c["name"].lower() not in others}
+
+
+def _columns(db: sqlite3.Connection, table: str) -> list[dict]:
+    return select(db, "SELECT * FROM pragma_table_info(?)", table)
+
+
+def _unregister(db: sqlite3.Connection, layer: str) -> None:
+    for register in table_names(db).intersection(_NAMING_A_LAYER):
+        db.execute(f"DELETE FROM {register} WHERE lower(table_name) = ?", [layer])
+
+
+def _free_column(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

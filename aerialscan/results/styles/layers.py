@@ -8,39 +8,59 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from xml.etree.ElementTree import Element
 
+from aerialscan.results import contract
+from aerialscan.results.classes import Classes
 from aerialscan.results.styles import palette, qml
 from aerialscan.results.styles.palette import INK, PAPER, UNKNOWN, Step
 from aerialscan.results.styles.qml import Rule, rgba
 
 
 @cache
-def surfaces() -> str:
+def surfaces(classes: Classes) -> str:
     def area(color: str) -> Element:
         return qml.symbol("fill", qml.fill(rgba(color, palette.SURFACE_OPACITY), rgba(color), 0.15))
 
-    rules = [Rule(name, f"\"class\" = '{name}'", area(color)) for name, color in palette.SURFACES.items()]
+    # As in the reader, `Street ` is a street. A class's name has no character that needs quoting.
+    rules = [
+        Rule(one.name, f"lower(trim(\"class\")) = '{one.name}'", area(one.color)) for one in classes.outlined
+    ]
     return qml.document(qml.by_rules([*rules, Rule("other", "ELSE", area(UNKNOWN))]))
 
 
 @cache
+def crossings() -> str:
+    paint = qml.fill(rgba(palette.CROSSING, palette.CROSSING_OPACITY), rgba(PAPER), 0.2)
+    return qml.document(qml.single(qml.symbol("fill", paint)))
+
+
+@cache
 def coverage() -> str:
-    return qml.document(qml.single(_outline(INK, 0.25, "dash")))
+    """One outline around all the scanned ground, without the seams between its scenes."""
+    # Rounding leaves hairlines between neighbours, which a tiny buffer closes.
+    closed = "buffer($geometry, sqrt(area($geometry)) / 100000, 1)"
+    outline = qml.symbol("fill", qml.generated(closed, *_outline(INK, 0.25, "dash")))
+    return qml.document(qml.merged(qml.single(outline)))
 
 
 @cache
 def parking() -> str:
-    rules = _graded('"occupancy"', palette.OCCUPANCY, _lot, Step(0, "occupancy unknown", UNKNOWN))
+    rules = _graded('"occupancy"', palette.OCCUPANCY, _lot, palette.UNKNOWN_OCCUPANCY)
     text = "\"cars\" || coalesce(' / ' || round(\"capacity\"), '')"
-    return qml.document(qml.by_rules(rules), qml.labels(text), 0.85)
+    return qml.document(qml.by_rules(rules), qml.labels(text))
 
 
 @cache
 def usage() -> str:
     """A place has a row for each date, one on top of the other, so this shows what they have in common."""
-    mean = '"mean_cars" / "capacity"'
-    rules = _graded(mean, palette.OCCUPANCY, _lot, Step(0, "occupancy unknown", UNKNOWN))
+
+    def once(step: Step) -> Element:
+        symbol = _lot(step)
+        qml.driven(symbol[0], enabled='"date" = minimum("date")')
+        return symbol
+
+    rules = _graded('"mean_cars" / "capacity"', palette.OCCUPANCY, once, palette.UNKNOWN_OCCUPANCY)
     text = "'mean ' || round(\"mean_cars\", 1) || '\\npeak ' || \"peak_cars\""
-    return qml.document(qml.by_rules(rules), qml.labels(text), 0.85)
+    return qml.document(qml.by_rules(rules), qml.labels(text))
 
 
 @cache
@@ -84,7 +104,7 @@ def _graded(value: str, steps: Sequence[Step], symbol: Callable[[Step], Element]
 
 
 def _lot(step: Step) -> Element:
-    return qml.symbol("fill", qml.fill(rgba(step.color), rgba(INK, 0.8), 0.2))
+    return qml.symbol("fill", qml.fill(rgba(step.color, step.opacity), rgba(INK, 0.8), 0.25))
 
 
 def _outline(color: str, width_mm: float, style: str = "solid") -> Element:
@@ -94,4 +114,11 @@ def _outline(color: str, width_mm: float, style: str = "solid") -> Element:
     )
 
 
-BY_LAYER = {style.__name__: style for style in (surfaces, coverage, parking, usage, streets, zones, stays)}
+FIXED: dict[str, Callable[[], str]] = {
+    contract.CROSSINGS.name: crossings,
+    contract.PARKING.name: parking,
+    contract.USAGE.name: usage,
+    contract.STREETS.name: streets,
+    contract.ZONES.name: zones,
+    contract.STAYS.name: stays,
+}

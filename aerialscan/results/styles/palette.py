@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from aerialscan.results.classes import CLASSES, COLORS
-
 INK = "#22272e"
 PAPER = "#ffffff"
 UNKNOWN = "#b9bec6"
 ZONE = "#5b2a86"
-SURFACES = {name: f"#{bytes(color).hex()}" for name, color in zip(CLASSES[1:], COLORS[1:], strict=True)}
+CROSSING = "#ff5fa8"
+CROSSING_OPACITY = 0.55
 SURFACE_OPACITY = 0.6
 
 
@@ -34,15 +33,18 @@ class Step:
     label: str
     color: str
     size_mm: float = 0
+    opacity: float = 1
 
 
 OCCUPANCY = (
-    Step(0, "under 25%", "#e4eef8"),
-    Step(0.25, "25–50%", "#b3cbe8"),
-    Step(0.5, "50–70%", "#8f9fd6"),
-    Step(0.7, "70–85%", "#8667bd"),
-    Step(0.85, "85% or more", "#6e2a8f"),
+    Step(0, "under 25%", "#8ec9f0", opacity=0.25),
+    Step(0.25, "25–50%", "#6fa3e0", opacity=0.4),
+    Step(0.5, "50–70%", "#7080d4", opacity=0.55),
+    Step(0.7, "70–85%", "#7c55bd", opacity=0.65),
+    Step(0.85, "85% or more", "#6e2a8f", opacity=0.75),
 )
+"""The emptier a lot, the more of the imagery shows through it."""
+UNKNOWN_OCCUPANCY = Step(0, "unknown", UNKNOWN, opacity=0.3)
 WIDTH_M = (
     Step(0, "under 5 m", "#b5e3a5", 0.5),
     Step(5, "5–7 m", "#6cc887", 0.75),

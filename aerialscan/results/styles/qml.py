@@ -84,15 +84,20 @@ def dot(color: str, size_mm: float) -> Element:
     )
 
 
-def generated(polygon: str, paint: Element) -> Element:
+def generated(polygon: str, *paints: Element) -> Element:
     """Paints the polygon that an expression makes in the layer's own coordinates."""
     generator = part("GeometryGenerator", SymbolType="Fill", geometryModifier=polygon, units="MapUnit")
-    generator.append(symbol("fill", paint))
+    generator.append(symbol("fill", *paints))
     return generator
 
 
 def single(only: Element) -> Element:
     return element("renderer-v2", _symbols([only]), type="singleSymbol")
+
+
+def merged(renderer: Element) -> Element:
+    """Dissolves the features before it draws them."""
+    return element("renderer-v2", renderer, type="mergedFeatureRenderer")
 
 
 def by_rules(rules: Sequence[Rule]) -> Element:
@@ -144,13 +149,10 @@ def labels(expression: str, color: str = INK, along_line: bool = False) -> Eleme
     return element("labeling", settings, type="simple")
 
 
-def document(renderer: Element, labeling: Element | None = None, opacity: float = 1) -> str:
-    layer_opacity = element("layerOpacity")
-    layer_opacity.text = str(opacity)
+def document(renderer: Element, labeling: Element | None = None) -> str:
     root = element(
         "qgis",
         renderer,
-        layer_opacity,
         *([] if labeling is None else [labeling]),
         version=_OLDEST_QGIS,
         styleCategories="Symbology|Labeling",

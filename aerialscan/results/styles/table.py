@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 
-from aerialscan.results.geopackage.schema import column_names, insert, table_names
+from aerialscan.results.geopackage.database import column_names, insert, select, table_names
 
 _TABLE = "layer_styles"
 _COLUMNS = {
@@ -49,6 +49,17 @@ def store(db: sqlite3.Connection, layer: str, geometry_column: str, qml: str) ->
             f"UPDATE {_TABLE} SET f_table_name = ?, f_geometry_column = ?, styleQML = ? WHERE rowid = ?",
             [*place.values(), first["styleQML"] if _is_ours(text) else text, key],
         )
+
+
+def hand_over(db: sqlite3.Connection, layer: str, new_name: str, also_keep: bool) -> None:
+    """Let a layer's styles follow it to a new name. With `also_keep`, the old name keeps a copy."""
+    if not column_names(db, _TABLE) >= {"id", "f_table_name"}:
+        return
+    db.execute(f"DELETE FROM {_TABLE} WHERE lower(f_table_name) = ?", [new_name])
+    for row in select(db, f"SELECT * FROM {_TABLE} WHERE lower(f_table_name) = ?", layer):
+        db.execute(f"UPDATE {_TABLE} SET f_table_name = ? WHERE id = ?", [new_name, row.pop("id")])
+        if also_keep:
+            insert(db, _TABLE, row)
 
 
 def _create(db: sqlite3.Connection) -> None:
