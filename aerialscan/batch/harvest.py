@@ -45,10 +45,8 @@ def harvest(
             take(item)
             for owner, count in Counter(item.owners.tolist()).items():
                 counts[owner][item.layer] += count
-            if "class" in item.fields:
-                rows = zip(
-                    item.owners.tolist(), item.fields["class"], item.fields["area_m2"].tolist(), strict=True
-                )
+            if "class" in (fields := item.columns.fields):
+                rows = zip(item.owners.tolist(), fields["class"], fields["area_m2"].tolist(), strict=True)
                 for owner, name, area_m2 in rows:
                     areas_m2[owner][name] += area_m2
             continue
@@ -83,7 +81,7 @@ def print_features(found: Found) -> None:
     if spec_of(found.layer).scanned_with is None:
         if sys.stdout is None:
             raise OutputError("standard output is closed: write a GeoPackage instead")
-        write_lines(found.frame(), sys.stdout)
+        write_lines(found.columns, sys.stdout)
 
 
 @dataclass
@@ -124,16 +122,16 @@ class PendingLayers:
         GeoPackage(path).write(layers, replace)
 
     def _append(self, found: Found) -> None:
-        if not len(found.geometry):
+        if not len(found.columns):
             return
         if found.layer in self._layers:
-            self._layers[found.layer].append(found.frame())
+            self._layers[found.layer].append(found.columns)
         else:
             self._layers[found.layer] = _layer(found)
 
 
 def _layer(first: Found) -> Layer:
-    return Layer(first.layer, spec_of(first.layer).geometry_type or "", first.frame())
+    return Layer(first.layer, spec_of(first.layer).geometry_type or "", first.columns)
 
 
 def _covered(done: SceneDone, folder: Path, scanner: Scanner[Decoded]) -> Covered:

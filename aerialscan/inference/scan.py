@@ -32,6 +32,7 @@ from aerialscan.inference.scheduler import Scheduler
 from aerialscan.inference.task import Decoded, Features, Rasters, Task
 from aerialscan.inference.tiling import Tiling
 from aerialscan.inference.windows import VALIDITY_STEP_PX, WindowResult, context_px, scan_window
+from aerialscan.results.columns import Columns
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -54,20 +55,12 @@ class Found:
     """Some of a layer's features, on the map."""
 
     layer: str
-    crs: str | None
-    geometry: np.ndarray
-    fields: Mapping[str, np.ndarray]
+    columns: Columns
     owners: np.ndarray
     """The scene that each lies on, as its index among those of the scan."""
 
     def where(self, keep: np.ndarray) -> Found:
-        fields = {name: values[keep] for name, values in self.fields.items()}
-        return replace(self, geometry=self.geometry[keep], fields=fields, owners=self.owners[keep])
-
-    def frame(self) -> GeoDataFrame:
-        from geopandas import GeoDataFrame, array
-
-        return GeoDataFrame(self.fields, geometry=array.GeometryArray(self.geometry, parsed_crs(self.crs)))
+        return Found(self.layer, self.columns.where(keep), self.owners[keep])
 
 
 @dataclass(frozen=True)
@@ -121,7 +114,9 @@ class Scan(Generic[Decoded]):
         """Each layer without features, but with its fields."""
         no_scene = {"scene": np.array([], str)}
         return [
-            Found(none.layer, self.crs, none.geometry, {**none.fields, **no_scene}, np.array([], int))
+            Found(
+                none.layer, Columns(none.geometry, {**none.fields, **no_scene}, self.crs), np.array([], int)
+            )
             for none in self.task.no_features()
         ]
 
@@ -135,6 +130,9 @@ class Scan(Generic[Decoded]):
 
     def gathered(self) -> tuple[dict[str, GeoDataFrame], list[SceneDone]]:
         """As `frames`, and what became of each scene."""
+        # Nothing needs it before the end, so the import hides behind the first windows.
+        importer = threading.Thread(target=import_module, args=("geopandas",))
+        importer.start()
         found: list[Found] = []
         scenes: list[SceneDone] = []
         for item in self:
@@ -144,17 +142,13 @@ class Scan(Generic[Decoded]):
                 raise SceneError(error)
             else:
                 scenes += item.scenes
-        from pandas import concat
-
+        importer.join()
         frames = {}
         for none in self.nothing_found():
-            batches = [batch for batch in found if batch.layer == none.layer] or [none]
-            frames[none.layer] = concat([batch.frame() for batch in batches], ignore_index=True)
+            frames[none.layer] = _frame([batch for batch in found if batch.layer == none.layer] or [none])
         return frames, scenes
 
     def __iter__(self) -> Iterator[Found | MosaicDone]:
-        # Nothing needs it before the first features, so the import hides behind the first windows.
-        threading.Thread(target=import_module, args=("geopandas",)).start()
         window_px = self.task.core_px + 2 * context_px(self.task)
         with closing(self._datasets), closing(self._scheduler.in_order(self._submitted())) as results:
             for plan in self._plans:
@@ -221,7 +215,16 @@ class Scan(Generic[Decoded]):
                 owners = plan.indexes[plan.mosaic.scene_at(shapely.point_on_surface(features.geometry))]
                 geometry = plan.mosaic.grid.to_map(features.geometry, self.crs)
                 fields = {**features.fields, "scene": self._names[owners]}
-                yield Found(features.layer, self.crs, geometry, fields, owners)
+                yield Found(features.layer, Columns(geometry, fields, self.crs), owners)
+
+
+def _frame(batches: Sequence[Found]) -> GeoDataFrame:
+    from geopandas import GeoDataFrame, array
+
+    parts = [batch.columns for batch in batches]
+    fields = {name: np.concatenate([part.fields[name] for part in parts]) for name in parts[0].fields}
+    geometry = np.concatenate([part.geometry for part in parts])
+    return GeoDataFrame(fields, geometry=array.GeometryArray(geometry, parsed_crs(parts[0].crs)))
 
 
 def _imaged_ground(footprints: np.ndarray, gaps: list[shapely.Polygon], failed: list[int]) -> np.ndarray:

@@ -44,8 +44,10 @@ def test_help_imports_nothing_heavy():
     assert imported("--help") & {"click", "numpy", "rasterio", "onnxruntime", "shapely"} == {"click"}
 
 
-def test_scanning_imports_only_what_it_needs(town):
-    assert imported("segment", town) & {"onnxruntime", "torch", "scipy", "distributed"} == {"onnxruntime"}
+@pytest.mark.parametrize("call", ["cars", "segment", "cars -o -"])
+def test_scanning_imports_only_what_it_needs(town, call):
+    slow = {"onnxruntime", "torch", "scipy", "distributed", "pandas", "pyogrio", "tqdm"}
+    assert imported(*call.split(), town) & slow == {"onnxruntime"}
 
 
 def test_progress_shows_on_a_terminal(town):
