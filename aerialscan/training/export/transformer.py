@@ -104,16 +104,20 @@ class ProbeWriter:
 
     def _block(self, tokens: str, block: Block) -> str:
         op = self._graph.op
-        packed = self._product(tokens, block.attention_in, block.attention_norm)
-        query, key, value = self._graph.split(op("Add", packed, block.attention_in.bias), 3)
-        attended = op("MultiHeadAttention", query, key, value, num_heads=HEADS, domain=MICROSOFT)
-        branch = op("Add", self._product(attended, block.attention_out), block.attention_out.bias)
-        tokens = op("Add", tokens, op("Mul", branch, block.attention_scale))
+
+        def added(tokens: str, product: str, layer: nn.Linear, scale: torch.Tensor) -> str:
+            # The bias comes last. Right after the product, onnxruntime would fuse the two, and in floats.
+            return op("Add", tokens, op("Add", op("Mul", product, scale), layer.bias * scale))
+
+        query, key, value = self._graph.split(self._product(tokens, block.attention_in, block.attention_norm), 3)
+        bias = block.attention_in.bias
+        attended = op("MultiHeadAttention", query, key, value, bias, num_heads=HEADS, domain=MICROSOFT)
+        product = self._product(attended, block.attention_out)
+        tokens = added(tokens, product, block.attention_out, block.attention_scale)
 
         hidden = self._product(tokens, block.mlp_in, block.mlp_norm)
         hidden = op("BiasGelu", hidden, block.mlp_in.bias, domain=MICROSOFT)
-        branch = op("Add", self._product(hidden, block.mlp_out), block.mlp_out.bias)
-        return op("Add", tokens, op("Mul", branch, block.mlp_scale))
+        return added(tokens, self._product(hidden, block.mlp_out), block.mlp_out, block.mlp_scale)
 
     def _product(self, value: str, layer: nn.Linear, norm: nn.LayerNorm | None = None) -> str:
         """A layer without its bias, in 8 bits, after the norm that precedes it."""
