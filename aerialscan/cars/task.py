@@ -17,7 +17,8 @@ from aerialscan.inference.windows import Window
 from aerialscan.results.contract import CARS
 
 _BATCH_CARS = 2000
-_CORE_PX = 2048
+_CORE_PX = 1792
+"""Seven of a file's usual tiles. Larger cores save little context, and take two threads past 400 MB."""
 _CHIP_MARGIN_PX = 48
 """How far from a car a model's second look reaches."""
 
