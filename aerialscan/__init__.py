@@ -7,17 +7,37 @@ from aerialscan.errors import AerialscanError
 from aerialscan.options import ScanOptions
 
 if TYPE_CHECKING:
-    from aerialscan.api.scans import find_cars, find_surfaces
+    from aerialscan.api.compare import compare
+    from aerialscan.api.evaluate import evaluate
+    from aerialscan.api.measure import measure
+    from aerialscan.api.preview import preview
+    from aerialscan.api.scans import find_cars, find_surface_layers, find_surfaces, write_cars, write_surfaces
+    from aerialscan.api.train import train
 
 __version__ = "0.3.0"
-__all__ = ["AerialscanError", "ScanOptions", "find_cars", "find_surfaces"]
-
-_MODULES = {"find_cars": "scans", "find_surfaces": "scans"}
-"""The module of `aerialscan.api` that has each function, where it is not named after the function."""
+__all__ = [
+    "AerialscanError",
+    "ScanOptions",
+    "compare",
+    "evaluate",
+    "find_cars",
+    "find_surface_layers",
+    "find_surfaces",
+    "measure",
+    "preview",
+    "train",
+    "write_cars",
+    "write_surfaces",
+]
 
 
 def __getattr__(name: str) -> object:
     # On first use, so that `aerialscan --help` imports nothing heavy.
     if name in __all__:
-        return getattr(import_module(f"aerialscan.api.{_MODULES.get(name, name)}"), name)
+        module = "scans" if name.startswith(("find_", "write_")) else name
+        return getattr(import_module(f"aerialscan.api.{module}"), name)
     raise AttributeError(f"module 'aerialscan' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

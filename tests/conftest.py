@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import aerialscan
+import tests.command  # noqa: F401
 from tests.support import TOWN
 
 

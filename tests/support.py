@@ -20,7 +20,7 @@ from aerialscan.geo.matching import match
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
 TOWN = ROOT / "examples" / "town.tif"
-COMMAND = [sys.executable, "-m", "aerialscan"]
+COMMAND = [sys.executable, "-P", str(ROOT / "tests" / "command.py")]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Finding, checking and running an ONNX model."""
 
 import hashlib
+import os
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -14,9 +15,9 @@ import onnxruntime
 
 from aerialscan.errors import ModelError, UsageError
 from aerialscan.inference.metadata import Metadata
+from aerialscan.inference.tiers import DEFAULT_TIERS
 
 SHIPPED = Path(str(resources.files("aerialscan.models")))
-DEFAULT_TIERS = {"cars": "fast", "segment": "fast"}
 
 
 class _Provider(NamedTuple):
@@ -34,7 +35,7 @@ _PROVIDERS = {
 }
 
 
-def locate(name: str | Path, task: str, suffix: str = ".onnx") -> Path:
+def locate(name: str | os.PathLike, task: str, suffix: str = ".onnx") -> Path:
     """The file of a shipped model or recipe, by its tier or its name, or else the user's own path."""
     shipped = {path.stem: path for path in SHIPPED.glob(f"*{suffix}")}
     short = DEFAULT_TIERS[task] if name in ("default", task) else str(name)
@@ -55,19 +56,19 @@ class Model:
     device: str = "cpu"
 
     @staticmethod
-    def load(name: str | Path, task: str, device: str = "cpu") -> "Model":
+    def load(name: str | os.PathLike, task: str, device: str = "cpu") -> "Model":
         path = locate(name, task)
         try:
             content = path.read_bytes()
-            properties = _session(content, "cpu").properties
+            session = _session(content, "cpu")
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelError(
                 f"{path} is not a usable ONNX model ({error}): make one with `aerialscan train`"
             ) from None
-        metadata = Metadata.from_properties(properties, str(path))
+        metadata = Metadata.from_properties(session.properties, str(path))
         if metadata.task != task:
             raise ModelError(f"{path} is a model for `{metadata.task}`, not `{task}`: choose another --model")
-        if not _fits_metadata(Model(metadata, content)):
+        if not _fits(session, metadata):
             raise ModelError(
                 f"{path} does not fit its own metadata in shape: make it again with `aerialscan train`"
             )
@@ -82,11 +83,7 @@ class Model:
         _session(self.content, self.device)
 
     def run(self, rgba: np.ndarray) -> np.ndarray:
-        inputs = {"pixels": rgba[None]}
-        # onnxruntime runs both stages of a cascade at once, so the idle one gets the least that it takes.
-        if self.metadata.chip_px:
-            inputs["chips"] = np.zeros((1, *self.metadata.chip_px, 4), np.uint8)
-        return _session(self.content, self.device).run("output", inputs)[0]
+        return _output(_session(self.content, self.device), self.metadata, rgba)
 
     def judge(self, chips: np.ndarray) -> np.ndarray:
         """The second look's verdict on each of (n, height, width, 4) chips."""
@@ -100,13 +97,20 @@ def release_sessions() -> None:
     _session.cache_clear()
 
 
-def _fits_metadata(model: Model) -> bool:
+def _output(session: "_Session", metadata: Metadata, rgba: np.ndarray) -> np.ndarray:
+    inputs = {"pixels": rgba[None]}
+    # onnxruntime runs both stages of a cascade at once, so the idle one gets the least that it takes.
+    if metadata.chip_px:
+        inputs["chips"] = np.zeros((1, *metadata.chip_px, 4), np.uint8)
+    return session.run("output", inputs)[0]
+
+
+def _fits(session: "_Session", metadata: Metadata) -> bool:
     """Whether a small window gives an output of the shape that the decoder takes."""
-    metadata = model.metadata
     side = 2 * metadata.stride_px
     cells = (side // metadata.cell_px,) * 2
     try:
-        shape = model.run(np.zeros((side, side, 4), np.uint8)).shape
+        shape = _output(session, metadata, np.zeros((side, side, 4), np.uint8)).shape
     except Exception:  # onnxruntime's errors share no narrower base
         return False
     if metadata.task == "cars":

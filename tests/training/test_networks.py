@@ -1,33 +1,45 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from aerialscan.cars.anchors import EXISTENCE, FIELDS, FRONT, OFFSET
+from aerialscan.cars.second_look import cut_chip
 from aerialscan.inference.model import SHIPPED, Model
-from aerialscan.labels.surfaces import ANY
-from aerialscan.results.classes import BUILDING, SIDEWALK, STREET
+from aerialscan.labels.class_sets import ClassSets
+from aerialscan.labels.masks import UNKNOWN
+from aerialscan.results.classes import STANDARD
 from aerialscan.training.augment import View
 from aerialscan.training.cars.boats import with_boats
+from aerialscan.training.cars.images import CarImage
 from aerialscan.training.cars.mistakes import mistakes
 from aerialscan.training.cars.networks import Paper, Strided
 from aerialscan.training.cars.task import masked_loss
-from aerialscan.training.export import read_weights
+from aerialscan.training.export.rounding import round_kernels
 from aerialscan.training.layers import standardised
 from aerialscan.training.recipe import Recipe
-from aerialscan.training.rounding import round_kernels
-from aerialscan.training.surfaces.task import SurfaceTask
-from aerialscan.training.train import build_network
+from aerialscan.training.start import starting_point
+from aerialscan.training.surfaces.loss import SurfaceLoss
 from tests.support import picture
 
 pytestmark = pytest.mark.training
 LOT = np.ascontiguousarray(picture().pixels[:, 384:640, 480:800].transpose(1, 2, 0))
 
 
-def shipped(name):
-    recipe, weights = read_weights(SHIPPED / f"{name}.onnx")
-    network = build_network(recipe)
-    network.load_state_dict(weights)
-    return recipe, network.eval().requires_grad_(False)
+def shipped(name, own_classes=()):
+    start = starting_point("segment" if name.startswith("segment") else "cars", name, None, own_classes)
+    return start.recipe, start.network.eval().requires_grad_(False)
+
+
+def with_alpha(rgb):
+    return np.concatenate([rgb, np.full_like(rgb[..., :1], 255)], -1)
+
+
+def correlation(exported, floats):
+    assert exported.shape == floats.shape
+    return np.corrcoef(exported.ravel(), floats.ravel())[0, 1]
 
 
 def test_the_paper_network_has_the_published_layers():
@@ -48,15 +60,34 @@ def test_its_convolutional_pass_equals_running_it_chip_by_chip():
         torch.testing.assert_close(chip[0, :, 0, 0], whole[0, :, row, col], atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["cars", "cars-dota", "alien-paper", "segment"])
-def test_a_shipped_model_is_its_float_weights_and_recipe(name):
-    recipe, network = shipped(name)
-    model = Model.load(name, recipe.task)
-    assert recipe == Recipe.read(SHIPPED / f"{name}.toml")
-    assert (model.metadata.threshold, model.metadata.pixel_m) == (recipe.threshold, recipe.pixel_m)
-    exported = model.run(np.dstack([LOT, np.full(LOT.shape[:2], 255, np.uint8)]))
-    floats = network(standardised(torch.from_numpy(LOT[None])))[0].numpy()
-    assert np.corrcoef(exported.ravel(), floats.ravel())[0, 1] > 0.99
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.onnx")), ids=lambda path: path.stem)
+def test_a_shipped_model_is_its_float_weights_and_recipe(path):
+    recipe, network = shipped(path.stem)
+    model = Model.load(path, recipe.task)
+    assert recipe == Recipe.read(path.with_suffix(".toml"))
+    for name in ("threshold", "pixel_m", "terms"):
+        assert getattr(model.metadata, name) == getattr(recipe, name)
+    assert model.metadata.calibration == tuple(recipe.calibration)
+    if recipe.network == "cascade":
+        chips = np.stack(
+            [LOT[top : top + 72, left : left + 40] for top in (0, 80, 160) for left in range(0, 280, 28)]
+        )
+        verdicts = network(standardised(torch.from_numpy(chips))).numpy()
+        assert correlation(model.judge(with_alpha(chips)), verdicts) > 0.99
+        network = network.first
+    rgb, exported = LOT, None
+    if recipe.network == "informed":  # one tile, which lies half a stride in
+        rgb = LOT[:224, :224].copy()
+        exported = model.run(np.pad(with_alpha(rgb), ((112, 112), (112, 112), (0, 0))))[:, 28:-28, 28:-28]
+    floats = network(standardised(torch.from_numpy(rgb[None])))[0].numpy()
+    assert correlation(model.run(with_alpha(rgb)) if exported is None else exported, floats) > 0.99
+
+
+def test_a_new_class_comes_before_the_crossings_and_changes_nothing_yet():
+    pixels = standardised(torch.from_numpy(LOT[None]))
+    before, after = (shipped("segment-fast", names)[1](pixels)[0] for names in ((), ("pool", "Solar ")))
+    torch.testing.assert_close(after[[0, 1, 2, 3, 4, 5, 8]], before, atol=1e-3, rtol=1e-3)
+    assert after[:8].argmax(0).max() < 6
 
 
 def test_only_existence_is_learnt_where_no_car_is_and_nothing_where_ignored():
@@ -84,7 +115,8 @@ def test_mistakes_are_missed_cars_and_doubtful_false_alarms():
 
     ignored = np.zeros((70, 150), np.uint8)
     ignored[:, 80:90] = 1
-    found = mistakes(Voter(), np.zeros((70, 150, 3), np.uint8), np.array([[21.0, 19], [30, 60]]), ignored)
+    labels = SimpleNamespace(rgba=np.zeros((70, 150, 4), np.uint8), xy=np.array([[21.0, 19], [30, 60]]))
+    found = mistakes(Voter(), CarImage(labels, ignored))
     assert found.tolist() == [[52, 20], [30, 60]]
 
 
@@ -93,23 +125,52 @@ def test_rounded_kernels_lie_on_the_grid_and_err_less_than_the_nearest_ones():
     layer, pixels = torch.nn.Conv2d(3, 8, 5).requires_grad_(False), standardised(torch.from_numpy(LOT[None]))
     exact, step = layer(pixels), layer.weight.abs().amax((1, 2, 3), keepdim=True) / 64
     nearest = torch.nn.functional.conv2d(pixels, (layer.weight / step).round() * step, layer.bias)
-    round_kernels(layer, [pixels])
+    round_kernels(layer, [(pixels,)])
     levels = layer.weight / step
     torch.testing.assert_close(levels, levels.round(), atol=1e-3, rtol=0)
     assert levels.abs().amax((1, 2, 3)).round().tolist() == [64] * 8
     assert (layer(pixels) - exact).std() < 0.5 * (nearest - exact).std()
 
 
-def test_any_allowed_class_is_right():
-    def loss(found, allowed):
-        logits = 20 * torch.eye(5)[found].reshape(1, 5, 1, 1).expand(1, 5, 8, 8)
-        return SurfaceTask.loss(logits, torch.full((1, 8, 8), allowed, dtype=torch.uint8)).item()
+SETS = ClassSets(STANDARD)
 
-    either = 1 << STREET | 1 << SIDEWALK
-    assert [loss(STREET, either), loss(SIDEWALK, either), loss(BUILDING, ANY)] == pytest.approx(
-        [0] * 3, abs=1e-3
-    )
-    assert loss(BUILDING, either) > 10
+
+def surface_loss(found, allowed, taught=None):
+    def planes(name):
+        return torch.eye(6)[STANDARD.value(name)].reshape(1, 6, 1, 1).expand(1, 6, 8, 8)
+
+    allowed = np.full((1, 8, 8), allowed, np.uint8)
+    targets = map(torch.from_numpy, (allowed, SETS.stated(allowed), np.full_like(allowed, UNKNOWN)))
+    return SurfaceLoss(SETS, 6)(20 * planes(found), *targets, taught and planes(taught)).item()
+
+
+def test_any_allowed_class_is_right():
+    either = SETS.of(["street", "sidewalk"])
+    right = [
+        surface_loss("street", either),
+        surface_loss("sidewalk", either),
+        surface_loss("building", SETS.unknown),
+    ]
+    assert right == pytest.approx([0] * 3, abs=1e-3)
+    assert surface_loss("building", either) > 10
+
+
+def test_paved_ground_is_rather_paving():
+    assert surface_loss("paving", SETS.paved) < 1e-3 < 5 < surface_loss("parking", SETS.paved)
+
+
+def test_a_teacher_decides_what_the_label_leaves_open_and_no_more():
+    either = SETS.of(["street", "sidewalk"])
+    assert surface_loss("street", either, taught="street") < 0.1
+    assert surface_loss("sidewalk", either, taught="street") > 10
+    assert surface_loss("sidewalk", SETS.of(["sidewalk"]), taught="street") < 1e-3
+
+
+def test_training_and_scans_cut_the_same_chip():
+    unchanged = SimpleNamespace(uniform=lambda low, high, size=None: np.zeros(size or ()), choice=max)
+    seen = View.upright(unchanged, np.array([150.3, 120.7]), 33, 72, zoom=0).picture(LOT)[:, 16:56]
+    chip = cut_chip(Image.fromarray(LOT), np.array([150.3, 120.7]), np.radians(33), (72, 40))
+    assert np.abs(seen.astype(int) - chip).mean() < 1 < chip.std() / 10
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -109,7 +109,9 @@ class ProbeWriter:
             # The bias comes last. Right after the product, onnxruntime would fuse the two, and in floats.
             return op("Add", tokens, op("Add", op("Mul", product, scale), layer.bias * scale))
 
-        query, key, value = self._graph.split(self._product(tokens, block.attention_in, block.attention_norm), 3)
+        query, key, value = self._graph.split(
+            self._product(tokens, block.attention_in, block.attention_norm), 3
+        )
         bias = block.attention_in.bias
         attended = op("MultiHeadAttention", query, key, value, bias, num_heads=HEADS, domain=MICROSOFT)
         product = self._product(attended, block.attention_out)
