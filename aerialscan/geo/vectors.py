@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TypeAlias, TypeGuard
 from urllib.parse import quote
 
 import numpy as np
@@ -20,17 +20,15 @@ from pyproj.exceptions import CRSError
 
 from aerialscan.errors import DataError
 from aerialscan.geo import geojson, locks
+from aerialscan.geo.shapes import GeometryType, of_type, repaired, shapeless, with_shapes
 
 log = logging.getLogger(__name__)
 
 Vectors: TypeAlias = (
     str | os.PathLike | GeoDataFrame | GeoSeries | shapely.Geometry | Sequence[shapely.Geometry]
 )
-GeometryType = Literal["Point", "LineString", "Polygon"]
 
-_DIMENSIONS = {"Point": 0, "LineString": 1, "Polygon": 2}
 _PLURALS = {"Point": "points", "LineString": "lines", "Polygon": "polygons", None: "shapes"}
-_MULTI = (shapely.multipoints, shapely.multilinestrings, shapely.multipolygons)
 _NULLABLE_TYPES = {"int16": "Int64", "int32": "Int64", "int64": "Int64", "bool": "boolean"}
 
 
@@ -44,7 +42,7 @@ def read_vectors(given: Vectors, geometry_type: GeometryType | None = None) -> G
     name, wanted = name_of(given), _PLURALS[geometry_type]
     with _remarks_logged(name):
         layers = _layers_in(*split_layer(given)) if _is_path(given) else {"": _in_memory(given)}
-    usable = {layer: _of_type(frame, geometry_type) for layer, frame in layers.items()}
+    usable = {layer: of_type(frame, geometry_type) for layer, frame in layers.items()}
     usable = {layer: frame for layer, frame in usable.items() if len(frame)}
     if not usable:
         remedy = ", or buffer its points or lines" if geometry_type == "Polygon" else ""
@@ -103,7 +101,7 @@ def read_layer(
     if collection and len(frame) != len(collection["features"]):
         raise DataError(f"{path} has features that GDAL cannot read: save it again from QGIS")
     _refuse_damaged_text(frame, path)
-    frame = _repaired(frame, str(path))
+    frame = repaired(frame, str(path))
     return frame if keep_shapeless else frame[~shapeless(frame)].reset_index(drop=True)
 
 
@@ -115,12 +113,7 @@ def read_bounds(path: Path, layer: str) -> tuple[np.ndarray, np.ndarray]:
     return keys[placed], bounds.T[placed]
 
 
-def shapeless(frame: GeoDataFrame) -> pandas.Series:
-    geometry = frame.geometry.to_numpy()
-    return pandas.Series(shapely.is_missing(geometry) | shapely.is_empty(geometry), frame.index)
-
-
-def _is_path(given: object) -> bool:
+def _is_path(given: object) -> TypeGuard[str | os.PathLike]:
     return isinstance(given, str | os.PathLike)
 
 
@@ -206,15 +199,11 @@ def _in_memory(given: object) -> GeoDataFrame:
     # An index with a name holds a field, as after `dissolve`.
     named = [level for level in frame.index.names if level is not None and level not in frame]
     frame = (frame.reset_index(named) if named else frame).rename(columns=str).reset_index(drop=True)
-    return _repaired(_with_shapes(frame, shapely.force_2d(frame.geometry.to_numpy())), name)
+    return repaired(with_shapes(frame, shapely.force_2d(frame.geometry.to_numpy())), name)
 
 
 def _with_usual_geometry_name(frame: GeoDataFrame) -> GeoDataFrame:
     return frame.rename(columns={"geometry": "geometry_"}).rename_geometry("geometry")
-
-
-def _with_shapes(frame: GeoDataFrame, geometry: np.ndarray) -> GeoDataFrame:
-    return frame.set_geometry(GeoSeries(geometry, frame.index, frame.crs, name=frame.geometry.name))
 
 
 def _restore_whole_numbers(frame: GeoDataFrame, source: str | bytes, layer: str | None) -> None:
@@ -241,50 +230,3 @@ def _refuse_damaged_text(frame: GeoDataFrame, path: Path) -> None:
             is_missing = shapely.is_missing(frame.geometry.to_numpy())
             for row in np.flatnonzero(is_missing & (frame[name].fillna("").str.strip() != "")):
                 raise DataError(f"{path}: feature {row + 1} has damaged WKT: export it again, or delete it")
-
-
-def _repaired(frame: GeoDataFrame, name: str) -> GeoDataFrame:
-    """With valid shapes, and with a collection of one kind of shape as the Multi of that kind."""
-    geometry = frame.geometry.to_numpy().copy()
-    points, owner = shapely.get_coordinates(geometry, return_index=True)
-    for row in owner[~np.isfinite(points).all(1)]:
-        raise DataError(f"{name}: feature {row + 1} has coordinates that are not numbers: draw it again")
-    if frame.crs and frame.crs.is_geographic and (np.abs(points[:, 1]) > 100).any():
-        raise DataError(
-            f"{name} is taken to be in degrees, but its coordinates are not: "
-            "assign its real CRS and save it as a GeoPackage"
-        )
-    for row in np.flatnonzero(_is_collection(geometry)):
-        dimensions = set(shapely.get_dimensions(_single_parts(geometry[row])))
-        if len(dimensions) == 1:
-            geometry[row] = _parts_of_dimension(geometry[row], dimensions.pop())
-    broken = ~shapely.is_valid(geometry)
-    geometry[broken] = shapely.make_valid(geometry[broken], method="structure", keep_collapsed=False)
-    return _with_shapes(frame, geometry)
-
-
-def _of_type(frame: GeoDataFrame, geometry_type: GeometryType | None) -> GeoDataFrame:
-    if geometry_type:
-        dimension, geometry = _DIMENSIONS[geometry_type], frame.geometry.to_numpy().copy()
-        for row in np.flatnonzero(_is_collection(geometry)):
-            geometry[row] = _parts_of_dimension(geometry[row], dimension)
-        frame = _with_shapes(frame, geometry)[shapely.get_dimensions(geometry) == dimension]
-    return frame[~shapeless(frame)].reset_index(drop=True)
-
-
-def _is_collection(geometry: np.ndarray) -> np.ndarray:
-    return shapely.get_type_id(geometry) == shapely.GeometryType.GEOMETRYCOLLECTION
-
-
-def _single_parts(shape: shapely.Geometry) -> list[shapely.Geometry]:
-    if hasattr(shape, "geoms"):
-        return [part for member in shape.geoms for part in _single_parts(member)]
-    return [] if shape.is_empty else [shape]
-
-
-def _parts_of_dimension(collection: shapely.Geometry, dimension: int) -> shapely.Geometry | None:
-    parts = [part for part in _single_parts(collection) if shapely.get_dimensions(part) == dimension]
-    if len(parts) < 2:
-        return parts[0] if parts else None
-    joined = _MULTI[dimension](parts)
-    return joined if joined.is_valid else shapely.make_valid(joined, method="structure", keep_collapsed=False)

@@ -24,11 +24,14 @@ def recorded_sources(result: DrawnResult, view: Grid | None = None) -> dict[Sour
     seen = view and view.outline(view.ground.crs)
     rows = (row for row in result.coverage if not seen or not row.geometry or seen.intersects(row.geometry))
     bands_by_name = {row.source: row.provenance.bands for row in rows if row.source}
-    # A scan records a single band for a grey scene, which is found again without being asked for.
-    return {
-        _located(name, result.path): bands if bands and len(bands) == 3 else None
-        for name, bands in bands_by_name.items()
-    }
+    return {_located(name, result.path): _as_rgb(bands) for name, bands in bands_by_name.items()}
+
+
+def _as_rgb(bands: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """A scan of one band records it once."""
+    if not bands or len(bands) not in (1, 3) or min(bands) < 1:
+        return None
+    return bands if len(bands) == 3 else bands * 3
 
 
 def open_recorded(result: DrawnResult, view: Grid, request: Request) -> list[Scene]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -71,7 +72,13 @@ def _typed(column: Series) -> tuple[str, np.ndarray]:
         kind = "DATETIME"
     elif kind == "INTEGER" and not all(-(2**63) <= value < 2**63 for value in present):
         kind = "TEXT"  # keeps every digit
-    convert = {"REAL": float, "INTEGER": int, "BOOLEAN": bool, "BLOB": bytes, "DATETIME": _moment}
+    convert: dict[str, Callable] = {
+        "REAL": float,
+        "INTEGER": int,
+        "BOOLEAN": bool,
+        "BLOB": bytes,
+        "DATETIME": _moment,
+    }
     values = np.full(len(column), None)
     values[known] = np.array(list(map(convert.get(kind, str), present)), object)
     return kind, values

@@ -29,8 +29,8 @@ class Field:
 @dataclass(frozen=True)
 class LayerSpec:
     name: str
-    geometry_type: str | None
-    """None for a plain table. A Polygon layer may be stored as MultiPolygon."""
+    geometry_type: str
+    """A Polygon layer may be stored as MultiPolygon."""
     verb: str
     """The command that writes it."""
     fields: tuple[Field, ...]

@@ -158,6 +158,8 @@ def test_scene_is_shown_in_the_bands_that_were_scanned(run):
     write_scene("scene.tif", quartered()[::-1])
     result(covered(SQUARE, bands=(3, 2, 1)))
     assert_quarters(drawn(run))
+    result(covered(SQUARE, bands=(2,)), path="grey.gpkg")
+    assert_quarters(drawn(run, "--overwrite", path="grey.gpkg"), ["#" + 3 * color[3:5] for color in QUARTERS])
 
 
 def test_scene_in_a_geopackage_table(run):

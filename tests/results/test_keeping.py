@@ -4,9 +4,11 @@ import pyogrio
 import pytest
 import rasterio
 import rasterio.shutil
+import shapely
 
 from aerialscan.errors import OutputError
 from aerialscan.results.geopackage.writer import GeoPackage
+from aerialscan.results.layer import Covered
 from aerialscan.results.reader import ResultFile
 from tests.results.packages import ours, points, query, write
 from tests.support import layer, layers, picture
@@ -60,6 +62,13 @@ def test_an_analysts_own_layer_is_kept_with_all_that_belongs_to_it(path, name, c
         ("aerialscan",)
     ]
     assert write(path, written) == {}
+
+
+def test_a_broken_view_does_not_stop_a_layer_from_being_kept(path):
+    points(5).to_file(path, layer="zones")
+    query(path, "CREATE VIEW broken AS SELECT * FROM deleted")
+    assert write(path, "zones") == {"zones": "zones_kept"}
+    assert query(path, "SELECT count(*) FROM zones_kept JOIN rtree_zones_kept_geom ON id = fid") == [(5,)]
 
 
 def test_a_plain_table_is_kept(path):
@@ -159,3 +168,10 @@ def test_an_analysts_own_layer_is_never_stale(path):
     points(2).to_file(path, layer="zones")
     write(path, "cars")
     assert stale(path) == []
+
+
+def test_ground_beyond_the_reach_of_the_coverages_crs_has_no_shape(path):
+    write(path, "cars")
+    far = Covered(shapely.box(99, 0, 99.01, 0.01), "b.tif", "b.tif")
+    write(path, ours("surfaces", crs="EPSG:4326", coverage=[far]))
+    assert [row.geometry is None for row in ResultFile(path).coverage()] == [False, True]

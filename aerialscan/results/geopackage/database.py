@@ -40,6 +40,7 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(
             _connect(path, None if locks.can_lock_for_writing(path) else _WITHOUT_SYSTEM_LOCKS)
         ) as db:
+            db.execute("PRAGMA foreign_keys = OFF")  # as is usual: a renamed layer changes in several tables
             # Exclusive from the start, so that there is one wait for a lock and none at the commit.
             db.execute("BEGIN EXCLUSIVE")
             db.execute(f"PRAGMA cache_size = {_SPILL_PAGES}")

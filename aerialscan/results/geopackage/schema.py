@@ -13,10 +13,7 @@ _APPLICATION_ID = int.from_bytes(b"GPKG")
 _VERSION = 10200
 """GDAL 3.6, which QGIS has in Debian 12, warns about later ones."""
 _REGISTERS = {
-    systems.TABLE: (
-        "srs_name TEXT NOT NULL, srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL,"
-        " organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT"
-    ),
+    systems.TABLE: systems.COLUMNS,
     "gpkg_contents": (
         "table_name TEXT NOT NULL PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE,"
         f" description TEXT DEFAULT '', last_change DATETIME NOT NULL DEFAULT ({NOW}),"
@@ -149,7 +146,7 @@ def rename_layer(db: sqlite3.Connection, layer: str, new_name: str) -> None:
     """Its index, descriptions and relations follow, and SQLite points the user's views to the new name."""
     table, present = feature_table(db, layer), table_names(db)
     drop_triggers(db, layer, table.geometry_column if table else "")
-    db.execute(f"ALTER TABLE {quoted(layer)} RENAME TO {quoted(new_name)}")
+    _rename_table(db, layer, new_name)
     _unregister(db, new_name)
     db.execute(
         "UPDATE OR IGNORE gpkg_contents SET identifier = ?"
@@ -167,13 +164,25 @@ def rename_layer(db: sqlite3.Connection, layer: str, new_name: str) -> None:
     if table:
         old, new = (index_name(name, table.geometry_column) for name in (layer, new_name))
         if old.lower() in present:
-            db.execute(f"ALTER TABLE {quoted(old)} RENAME TO {quoted(new)}")
+            _rename_table(db, old, new)
         add_triggers(db, new_name, table.key_column, table.geometry_column)
 
 
 def field_types(db: sqlite3.Connection, table: FeatureTable) -> dict[str, str]:
     others = (table.key_column.lower(), table.geometry_column.lower())
     return {c["name"]: c["type"] for c in _columns(db, table.name) if c["name"].lower() not in others}
+
+
+def _rename_table(db: sqlite3.Connection, table: str, new_name: str) -> None:
+    statement = f"ALTER TABLE {quoted(table)} RENAME TO {quoted(new_name)}"
+    try:
+        db.execute(statement)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+            raise
+        # SQLite updates no view while any is broken, such as one over a layer that was deleted.
+        db.execute("PRAGMA legacy_alter_table = ON")
+        db.execute(statement)
 
 
 def _columns(db: sqlite3.Connection, table: str) -> list[dict]:

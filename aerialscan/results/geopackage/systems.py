@@ -12,6 +12,10 @@ from aerialscan.geo.ground import known_crs
 from aerialscan.results.geopackage.database import column_names, insert, select
 
 TABLE = "gpkg_spatial_ref_sys"
+COLUMNS = (
+    "srs_name TEXT NOT NULL, srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL,"
+    " organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT"
+)
 _WKT2_COLUMN = "definition_12_063"
 _UNDEFINED = "undefined"
 _FIRST_CUSTOM_ID = 100000
@@ -100,8 +104,13 @@ def _allow_wkt2(db: sqlite3.Connection) -> None:
     """Add the standard's extension for a CRS that the first version of WKT cannot express."""
     if _WKT2_COLUMN in column_names(db, TABLE):
         return
-    db.execute(f"ALTER TABLE {TABLE} ADD COLUMN {_WKT2_COLUMN} TEXT NOT NULL DEFAULT '{_UNDEFINED}'")
-    db.execute(f"UPDATE {TABLE} SET {_WKT2_COLUMN} = ? WHERE srs_id = 4326", [_described("EPSG:4326").wkt2])
+    # The column has no default, so the table is made anew.
+    rows = select(db, f"SELECT * FROM {TABLE}")
+    db.execute(f"DROP TABLE {TABLE}")
+    db.execute(f"CREATE TABLE {TABLE} ({COLUMNS}, {_WKT2_COLUMN} TEXT NOT NULL)")
+    for row in rows:
+        wkt2 = _described("EPSG:4326").wkt2 if row["srs_id"] == 4326 else _UNDEFINED
+        insert(db, TABLE, row | {_WKT2_COLUMN: wkt2})
     extension = {
         "table_name": TABLE,
         "column_name": _WKT2_COLUMN,

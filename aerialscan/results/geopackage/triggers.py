@@ -17,7 +17,7 @@ def add_triggers(db: sqlite3.Connection, layer: str, key_column: str, geometry_c
     index, triggers = index_name(layer, geometry_column), {}
     if index.lower() in table_names(db):
         (version,) = db.execute("PRAGMA user_version").fetchone()
-        by_event = _index_triggers(*map(quoted, (layer, key_column, geometry_column, index)), version)
+        by_event = _index_triggers(version, *map(quoted, (layer, key_column, geometry_column, index)))
         triggers = {f"{index}_{event}": body for event, body in by_event.items()}
     if "gpkg_ogr_contents" in table_names(db):
         literal = "'" + layer.replace("'", "''") + "'"
@@ -40,7 +40,7 @@ def _counter_name(event: str, layer: str) -> str:
     return f"trigger_{event}_feature_count_{layer}"
 
 
-def _index_triggers(table: str, key: str, shape: str, index: str, version: int) -> dict[str, str]:
+def _index_triggers(version: int, table: str, key: str, shape: str, index: str) -> dict[str, str]:
     """The standard fixes their names and effects. Version 1.4 replaced two that broke SQLite's UPSERT."""
 
     def trigger(event: str, conditions: list[str], *steps: str) -> str:
