@@ -12,11 +12,6 @@ BACKGROUND = 0
 NO_IMAGERY = 255
 MIN_AREA_M2 = 10.0
 
-# TODO(remove once nothing imports them)
-CLASSES = ("background", "street", "sidewalk", "parking", "building")
-_, STREET, SIDEWALK, PARKING, BUILDING = range(len(CLASSES))
-COLORS = ((255, 255, 255), (96, 104, 116), (244, 196, 92), (92, 156, 214), (204, 102, 84))
-
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 """A class's name is also part of field names, such as `pool_m2`."""
 _COLOR = re.compile(r"#[0-9a-f]{6}")
