@@ -137,8 +137,11 @@ USAGE = LayerSpec(
 STAYS = LayerSpec(
     "stays", "Point", "compare", _fields(first_date=_TEXT, last_date=_TEXT, dates=_INTEGER, color=_KEYWORD)
 )
+CHANGES = LayerSpec(
+    "changes", "Polygon", "compare", _fields(change=_KEYWORD, date=_TEXT, area_m2=_REAL, score=_REAL)
+)
 
-LAYERS = (CARS, SURFACES, CROSSINGS, COVERAGE, PARKING, STREETS, ZONES, USAGE, STAYS)
+LAYERS = (CARS, SURFACES, CROSSINGS, COVERAGE, PARKING, STREETS, ZONES, USAGE, STAYS, CHANGES)
 """Each comes after those that it derives from."""
 SCANNED = (CARS, SURFACES)
 """The layers that have rows in `coverage`."""
