@@ -38,7 +38,7 @@ def compare(
     Each RESULT.gpkg is a scan of the same place. Writes the layers `usage` and `stays`, and prints a row
     for each date.
     """
-    from aerialscan.analysis.summary import compare_table
+    from aerialscan.analysis.dates.summary import compare_table
     from aerialscan.api.compare import compare as run
 
     names = None if dates is None else dates.split(",")

@@ -10,11 +10,11 @@ import numpy as np
 from aerialscan.analysis.dates.comparable import check_made_alike
 from aerialscan.analysis.dates.shift import LARGEST_SHIFT_M
 from aerialscan.analysis.dates.stays import Turnover, stays_layer, turnover_between
+from aerialscan.analysis.dates.summary import compare_summary
 from aerialscan.analysis.dates.usage import shifted_back, usage_layer
 from aerialscan.analysis.inputs.results import Findings, open_result, read_findings
 from aerialscan.analysis.inputs.supplied import file_of, read_supplied
 from aerialscan.analysis.parking.lots import Lots
-from aerialscan.analysis.summary import compare_summary
 from aerialscan.errors import DataError, UsageError
 from aerialscan.geo.vectors import Vectors
 from aerialscan.results.contract import CARS, STAYS, USAGE
