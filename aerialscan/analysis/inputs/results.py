@@ -20,7 +20,7 @@ from aerialscan.results.reader import ResultFile
 
 log = logging.getLogger(__name__)
 
-_CAR_FIELDS = ["orientation", "front_score", "hue", "saturation", "value", "color"]
+_CAR_FIELDS = ["score", "orientation", "front_score", "hue", "saturation", "value", "color"]
 _HALF_CAR_M = 1.0
 _SLIVER_M2 = 0.5
 _FLAT_WITHIN_M = 900_000
