@@ -7,7 +7,7 @@ writer protects an analyst's edits to it and says when it is stale.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 
 
 class Kind(Enum):
@@ -18,6 +18,17 @@ class Kind(Enum):
     TEXT = "text"
     KEYWORD = "keyword"
     """Text from a fixed list, which is compared in lower case and without spaces around it."""
+
+
+class Place(StrEnum):
+    """Where a car stands: the values of its field `place`."""
+
+    KERB = "kerb"
+    LANE = "lane"
+    LOT = "lot"
+    PAVING = "paving"
+    ROOF = "roof"
+    OTHER = "other"
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class LayerSpec:
     """The layers of the same file that it is computed from. It is stale once one of them changes."""
     scanned_with: LayerSpec | None = None
     """The layer whose scan also makes this one, and whose rows of `coverage` it shares."""
+    added: tuple[Field, ...] = ()
+    """Those that `measure` adds to it in place, and that an analyst may correct."""
 
     def __str__(self) -> str:
         return self.name
@@ -70,6 +83,7 @@ CARS = LayerSpec(
         rgb=_TEXT,
         scene=_TEXT,
     ),
+    added=_fields(place=_KEYWORD, parked=_INTEGER),
 )
 SURFACES = LayerSpec(
     "surfaces", "Polygon", "segment", _fields(class_=_KEYWORD, area_m2=_REAL, score=_REAL, scene=_TEXT)
@@ -112,6 +126,22 @@ STREETS = LayerSpec(
     _fields(length_m=_REAL, width_m=_REAL, sidewalk_left_m=_REAL, sidewalk_right_m=_REAL, cars=_INTEGER),
     derives_from=(CARS, SURFACES),
 )
+KERBS = LayerSpec(
+    "kerbs",
+    "LineString",
+    "measure",
+    _fields(
+        street_fid=_INTEGER,
+        side=_KEYWORD,
+        length_m=_REAL,
+        spaces=_INTEGER,
+        parked=_INTEGER,
+        occupancy=_REAL,
+        sidewalk_m=_REAL,
+        sidewalk_share=_REAL,
+    ),
+    derives_from=(CARS, SURFACES, CROSSINGS),
+)
 ZONES = LayerSpec(
     "zones",
     "Polygon",
@@ -141,7 +171,7 @@ CHANGES = LayerSpec(
     "changes", "Polygon", "compare", _fields(change=_KEYWORD, date=_TEXT, area_m2=_REAL, score=_REAL)
 )
 
-LAYERS = (CARS, SURFACES, CROSSINGS, COVERAGE, PARKING, STREETS, ZONES, USAGE, STAYS, CHANGES)
+LAYERS = (CARS, SURFACES, CROSSINGS, COVERAGE, PARKING, STREETS, KERBS, ZONES, USAGE, STAYS, CHANGES)
 """Each comes after those that it derives from."""
 SCANNED = (CARS, SURFACES)
 """The layers that have rows in `coverage`."""

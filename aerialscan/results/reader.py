@@ -100,7 +100,7 @@ class ResultFile:
 
         Field names are in lower case, and every field of the contract is there: numbers as floats, with
         NaN for what is absent or no number, and text as pandas strings. Keywords such as `class` are in
-        lower case, without spaces around them.
+        lower case, without spaces around them. The fields that `measure` adds are there only once it has run.
         """
         return self._features(layer, None, keep_shapeless)
 
@@ -146,7 +146,8 @@ class ResultFile:
         table = self._tables[self._present(layer)]
         frame = read_layer(self.path, table.name, keep_shapeless, keys)
         frame = frame.rename(columns=str.lower).set_crs(self.crs(layer), allow_override=True)
-        for field in spec_of(layer).fields:
+        spec = spec_of(layer)
+        for field in (*spec.fields, *(added for added in spec.added if added.name in frame)):
             if field.name not in frame:
                 frame[field.name] = None
             frame[field.name] = _normalised(frame[field.name], field.kind)
