@@ -7,7 +7,9 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from aerialscan.geo.ground import Ground, Shapes, reproject
+from aerialscan.geo.ground import Ground, PlacementError, Shapes, reproject, unwrapped, world_width
+
+_MOST_ROUND_TRIP_M = 0.5
 
 
 def ceil_div(dividend: int, divisor: int) -> int:
@@ -45,6 +47,32 @@ class Box:
     @property
     def polygon(self) -> shapely.Polygon:
         return shapely.box(self.left, self.top, self.right, self.bottom)
+
+    @property
+    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """Its rows and its columns, as rasterio takes a window."""
+        return (self.top, self.bottom), (self.left, self.right)
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """Its index in an array that starts at pixel (0, 0)."""
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def moved(self, right_px: int, down_px: int) -> "Box":
+        return Box(self.left + right_px, self.top + down_px, self.right + right_px, self.bottom + down_px)
+
+    def scaled(self, factor: int) -> "Box":
+        """Its pixels in a grid that is finer by this factor."""
+        return Box(self.left * factor, self.top * factor, self.right * factor, self.bottom * factor)
+
+    def shrunk(self, factor: int) -> "Box":
+        """The pixels that it touches in a grid that is coarser by this factor."""
+        return Box(
+            self.left // factor,
+            self.top // factor,
+            ceil_div(self.right, factor),
+            ceil_div(self.bottom, factor),
+        )
 
     def grown(self, px: int) -> "Box":
         return Box(self.left - px, self.top - px, self.right + px, self.bottom + px)
@@ -99,11 +127,52 @@ class Grid:
         return reproject(transformed(geometry, self.transform), self.ground.crs, crs)
 
     def to_pixels(self, geometry: Shapes, crs: str | None) -> Shapes:
-        return transformed(reproject(geometry, crs, self.ground.crs), ~self.transform)
+        """Shapes from another CRS land on the grid's own side of the antimeridian."""
+        on_map = reproject(geometry, crs, self.ground.crs)
+        if crs != self.ground.crs:
+            on_map = unwrapped(
+                on_map, self.ground.crs, (self.transform @ (self.width / 2, self.height / 2))[0]
+            )
+        return transformed(on_map, ~self.transform)
 
-    def outline(self, crs: str | None) -> shapely.Polygon:
-        box = self.box.polygon
-        return self.to_map(box if crs == self.ground.crs else box.segmentize(box.length / 64), crs)
+    def outline(self, crs: str | None, margin_px: int = 0) -> shapely.Polygon:
+        """In one piece, also across the antimeridian. Empty where the grid lies beyond the CRS's reach."""
+        box = self.box.grown(margin_px).polygon
+        if crs == self.ground.crs:
+            return transformed(box, self.transform)
+        own = transformed(box.segmentize(box.length / 64), self.transform)
+        return unwrapped(reproject(own, self.ground.crs, crs, lenient=True) or shapely.Polygon(), crs)
+
+    def fits(self, crs: str | None) -> bool:
+        """Whether a CRS can hold the grid's ground: its outline comes back from it unchanged."""
+        outline = self.outline(crs)
+        if outline.is_empty or not outline.is_valid:
+            return False
+        try:
+            back = self.to_pixels(outline, crs)
+        except PlacementError:
+            return False
+        return bool(back.hausdorff_distance(self.box.polygon) * self.pixel_m.max() < _MOST_ROUND_TRIP_M)
+
+    def nearby(self, shapes: np.ndarray, crs: str | None, margin_px: int) -> np.ndarray:
+        """The parts of valid shapes that lie on the grid or within a margin of it, in its pixels.
+
+        The shapes may reach far beyond what the grid's CRS can hold, and lie on either side of the
+        antimeridian. One that is elsewhere comes back empty.
+        """
+        near = self.outline(crs, margin_px)
+        parts = np.full(len(shapes), shapely.Polygon())
+        if near.is_empty or not near.is_valid:
+            return parts
+        world = world_width(crs)
+        for shift in (0, -world, world) if world else (0,):
+            there = transformed(near, Affine.translation(shift, 0))
+            shapely.prepare(there)
+            touch = shapely.intersects(there, shapes)
+            clipped = transformed(shapely.intersection(shapes[touch], there), Affine.translation(-shift, 0))
+            parts[touch] = shapely.union(parts[touch], clipped) if shift else clipped
+        # An edge that is straight in the shapes' CRS is bent in the grid's.
+        return self.to_pixels(shapely.segmentize(parts, near.length / 256), crs)
 
     def azimuth_deg(self, col: np.ndarray, row: np.ndarray, angle_deg: np.ndarray) -> np.ndarray:
         """Turn angles clockwise from the grid's up into angles from true north."""

@@ -2,17 +2,33 @@
 
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pyproj
 import shapely
 from numpy.typing import ArrayLike
+from pyproj.exceptions import ProjError
+
+from aerialscan.errors import DataError
+from aerialscan.geo.proj_data import own_proj_data
+
+# pyproj's wheel prefers its own database, but conda's build follows the environment.
+if _own_data := own_proj_data(Path(pyproj.__file__).parent / "proj_dir" / "share" / "proj"):
+    pyproj.datadir.set_data_dir(_own_data)
 
 _GEOD = pyproj.Geod(ellps="WGS84")
 LON_LAT = "OGC:CRS84"
 Shapes = TypeVar("Shapes")
 """One geometry, or an array of them."""
+
+
+class PlacementError(DataError, ProjError):
+    """Coordinates have no counterpart in another CRS."""
+
+    def __init__(self, message: str) -> None:
+        Exception.__init__(self, message)  # ProjError would append whatever PROJ last complained of.
 
 
 @cache
@@ -31,10 +47,54 @@ def _transformer(source: str, target: str) -> pyproj.Transformer:
     return pyproj.Transformer.from_crs(source, target, always_xy=True)
 
 
-def reproject(geometry: Shapes, source: str | None, target: str | None) -> Shapes:
+def reproject(geometry: Shapes, source: str | None, target: str | None, lenient: bool = False) -> Shapes:
+    """A shape beyond the reach of either CRS raises a PlacementError, or with `lenient` becomes None.
+
+    PROJ gives infinity there, as a UTM zone does a quarter of the way round the earth.
+    """
     if source == target:
         return geometry
-    return shapely.transform(geometry, _transformer(source, target).transform, interleaved=False)
+    moved = shapely.transform(geometry, _transformer(source, target).transform, interleaved=False)
+    xy, owners = shapely.get_coordinates(moved, return_index=True)
+    lost = owners[~np.isfinite(xy).all(1)]
+    if not lost.size:
+        return moved
+    if not lenient:
+        raise PlacementError(
+            f"some features in {parsed_crs(source).name} lie beyond where {parsed_crs(target).name} is "
+            "defined: check their CRS, and keep places that are far apart in files of their own"
+        )
+    shapes = np.array(moved, object)
+    shapes.flat[lost] = None
+    return shapes[()]
+
+
+@cache
+def world_width(crs: str | None) -> float | None:
+    """The distance after which x repeats itself: 360 in degrees, and the equator's length in a Mercator."""
+    parsed = parsed_crs(crs)
+    if not (parsed and parsed.geodetic_crs):
+        return None
+    if parsed.is_geographic:
+        return round(2 * np.pi / parsed.axis_info[0].unit_conversion_factor, 6)
+    # In a cylindrical projection x is the same at all latitudes, and half the world's width at 180° apart.
+    x, _ = _transformer(LON_LAT, crs).transform([-89, 91, -89, 91], [0, 0, 50, 50])
+    if np.isfinite(x).all() and np.allclose(x[:2], x[2:], rtol=1e-4) and x[0] != x[1]:
+        return 2 * abs(x[1] - x[0])
+    return None
+
+
+def unwrapped(geometry: Shapes, crs: str | None, near_x: float | None = None) -> Shapes:
+    """With each shape that a reprojection tore at the antimeridian in one piece, and by choice near an x."""
+    world = world_width(crs)
+    if not world:
+        return geometry
+    xy, owners = shapely.get_coordinates(geometry, return_index=True)
+    first_x = xy[np.searchsorted(owners, owners), 0]
+    if near_x is not None:
+        first_x -= world * np.round((first_x - near_x) / world)
+    xy[:, 0] -= world * np.round((xy[:, 0] - first_x) / world)
+    return shapely.transform(geometry, lambda _: xy)
 
 
 def angle_between(a_deg: np.ndarray, b_deg: np.ndarray, period_deg: float = 360) -> np.ndarray:

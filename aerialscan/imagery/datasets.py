@@ -32,8 +32,19 @@ gdal_env = gdal_settings
 T = TypeVar("T")
 
 
+class CorruptTile(Exception):
+    """The fast path's counterpart to GDAL's errors."""
+
+
 class ReadError(SceneError):
     """GDAL failed to open or read a raster, which with a server may pass."""
+
+
+def reading_settings(source: Source) -> dict[str, object]:
+    """GDAL seeks sidecars by adding to an address. After a query, the server answers each with the scene."""
+    if source.is_remote and "?" in source.address and not source.address.endswith(source.name):
+        return {**READING, "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+    return dict(READING)
 
 
 def gdal_reason(error: BaseException, source: Source) -> str:
@@ -65,10 +76,10 @@ def with_retries(read: Callable[[], T], remote: tuple[Source, ...], delays_s: li
             return read()
         time.sleep(delay_s)
         # Closing a file that is marked as not cached drops what was cached of it.
-        with gdal_settings({**READING, "CPL_VSIL_CURL_NON_CACHED": "/vsi"}):
-            for source in remote:
-                with suppress(*GDAL_ERRORS):
-                    rasterio.open(source.gdal_path).close()
+        for source in remote:
+            uncached = {**reading_settings(source), "CPL_VSIL_CURL_NON_CACHED": "/vsi"}
+            with gdal_settings(uncached), suppress(*GDAL_ERRORS):
+                rasterio.open(source.gdal_path).close()
     return read()
 
 
@@ -86,11 +97,17 @@ class Datasets:
         self._idle: list[_Idle] = []
         self._exclusive: set[Source] = set()
         self._changed = threading.Condition()
+        self._of_thread = threading.local()
         self._users_settings = users_settings()
         self.retry_delays_s = retry_delays_s()
 
     def __reduce__(self) -> tuple:
         return Datasets, ()
+
+    @property
+    def kept_tiles(self) -> dict:
+        """Where the fast path leaves decoded tiles for this thread's next read."""
+        return vars(self._of_thread)
 
     @contextmanager
     def borrow(
@@ -110,7 +127,7 @@ class Datasets:
             with gdal_settings({**settings, **self._users_settings}):
                 idle = idle or _Idle(source, rasterio.open(source.gdal_path))
                 yield idle.dataset
-        except GDAL_ERRORS as error:
+        except (*GDAL_ERRORS, CorruptTile, OSError) as error:
             if idle:
                 idle.dataset.close()  # It may hold a half-read block.
             raise damaged(source, error) from None
@@ -126,5 +143,6 @@ class Datasets:
 
     def close(self) -> None:
         with self._changed:
+            self._of_thread = threading.local()
             while self._idle:
                 self._idle.pop().dataset.close()

@@ -1,117 +1,130 @@
 """One scene's pixels as 8-bit RGB with their validity."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 import shapely
-from affine import Affine
-from PIL import Image
-from rasterio import features
-from rasterio.enums import ColorInterp, Resampling
-from rasterio.io import DatasetReader
-from rasterio.windows import Window
 
+from aerialscan.geo.grid import Box, ceil_div
 from aerialscan.imagery import collar
-from aerialscan.imagery.datasets import Datasets
+from aerialscan.imagery.collar import Decode
+from aerialscan.imagery.datasets import Datasets, ReadError, with_retries
+from aerialscan.imagery.decoding import SceneDecoder, inside
 from aerialscan.imagery.scene import Scene
 
-_SPECK_PX = 4
-_STRIP_PX = 64
+_SPECK_RADIUS_PX = 4
+_SPECK_REACH_PX = 3 * _SPECK_RADIUS_PX
+"""From how far away a pixel can decide whether another is part of a speck."""
+_MARGIN_PIECE_PX = 256
 
 
 class SceneReader:
-    """Reads windows of one scene from any thread."""
+    """Reads boxes of one scene from any thread."""
 
     def __init__(self, scene: Scene, datasets: Datasets) -> None:
         self.scene = scene
         self._datasets = datasets
+        self._decoder: SceneDecoder | None = None
+        self._given_up: str | None = None
         self._collars: dict[bool, shapely.Geometry] = {}
 
-    def read(self, window: Window, shape: tuple[int, int]) -> np.ndarray:
-        """(row, column, 4) uint8, averaged down to `shape`: RGB and 255, or four zeros without imagery."""
-        bands = self.scene.bands
-        pixels = np.full((*shape, 4), 255, np.uint8)
-        rgb = pixels.transpose(2, 0, 1)[:3]
-        empty, declared = [], []
-        with self._datasets.borrow(
-            self.scene.source, self.scene.settings, exclusive=self.scene.row_bytes > 0
-        ) as dataset:
-            # GDAL would average palette indices, and weigh by an "alpha" that is infrared.
-            misled = bands.palette or (ColorInterp.alpha in dataset.colorinterp and not bands.alpha)
-            where = {"window": window, "resampling": Resampling.nearest if misled else Resampling.average}
-            if len(bands.indexes) == 3 and not (bands.stretch or bands.alpha) and bands.nodata is None:
-                dataset.read(bands.indexes, out=rgb, **where)
-            else:
-                values = dataset.read(bands.indexes, out_shape=shape, **where)
-                rgb[:] = bands.to_rgb(values)
-                empty.append(np.isnan(values).any(0) if values.dtype.kind == "f" else None)
-                declared.append(self._nodata(values))
-            if misled and window.width > shape[1] and not dataset.overviews(bands.indexes[0]):
-                self._average(dataset, window, rgb)
-            if bands.alpha:
-                declared.append(dataset.read(bands.alpha, window=window, out_shape=shape) == 0)
-            if bands.masked:
-                declared.append(dataset.read_masks(bands.indexes[0], window=window, out_shape=shape) == 0)
-            if dataset.dtypes[0] == "uint8":
-                declared = [self._without_specks(mask, window) for mask in declared]
-            for white in (False, True):
-                if collar.may_hold_collar(rgb, white):
-                    if white not in self._collars:
-                        self._collars[white] = collar.find_collar(dataset, self.scene, white)
-                    empty.append(self._in_collar(rgb, window, white))
-        for mask in empty + declared:
+    def read(self, box: Box, shrink: int = 1) -> np.ndarray:
+        """(row, column, 4) uint8, for blocks of `shrink` pixels: RGB and 255, or zeros without imagery."""
+        if self._given_up:
+            raise ReadError(self._given_up)
+        remote = self.scene.storage.remote
+        try:
+            return with_retries(partial(self._read, box, shrink), remote, self._datasets.retry_delays_s)
+        except ReadError as error:
+            if remote:  # Or each of the scene's other windows would wait for the same server.
+                self._given_up = str(error)
+            raise
+
+    def _read(self, box: Box, shrink: int) -> np.ndarray:
+        scene = self.scene
+        with self._datasets.borrow(scene.source, scene.settings, exclusive=scene.row_bytes > 0) as dataset:
+            self._decoder = self._decoder or SceneDecoder(scene, self._datasets, dataset)
+            decode = partial(self._decoder.decode, dataset)
+            rgba, gaps = decode(box, shrink)
+            empty = [self._in_collar(decode, box, rgba, white) for white in (False, True)]
+            if gaps is not None and gaps.any():
+                # Three bands of many bits do not reach their nodata value by chance.
+                is_exact = scene.bands.stretch and len(scene.bands.indexes) == 3
+                empty.append(gaps if is_exact else self._without_specks(decode, box, shrink, gaps))
+        for mask in empty:
             if mask is not None:
-                pixels.view(np.uint32)[..., 0][mask] = 0
-        return pixels
+                rgba.view(np.uint32)[..., 0][mask] = 0
+        return rgba
 
-    def _average(self, dataset: DatasetReader, window: Window, rgb: np.ndarray) -> None:
-        """Fill `rgb` from all of the window's pixels, a strip at a time."""
-        bands, shrink = self.scene.bands, window.height / rgb.shape[1]
-        for top in range(0, rgb.shape[1], _STRIP_PX):
-            strip = rgb[:, top : top + _STRIP_PX]
-            rows = (window.row_off + round(row * shrink) for row in (top, top + strip.shape[1]))
-            values = dataset.read(bands.indexes, window=(tuple(rows), window.toranges()[1]))
-            size = strip.shape[:0:-1]
-            strip[:] = [
-                Image.fromarray(band).resize(size, Image.Resampling.BOX) for band in bands.to_rgb(values)
-            ]
-
-    def _nodata(self, values: np.ndarray) -> np.ndarray | None:
-        bands = self.scene.bands
-        # White roofs reach 255, so that value is left to the search for collars.
-        if bands.nodata is None or np.isnan(bands.nodata) or (bands.nodata == 255 and not bands.palette):
+    def _in_collar(self, decode: Decode, box: Box, rgba: np.ndarray, white: bool) -> np.ndarray | None:
+        if not collar.may_hold_collar(rgba, white):
             return None
-        return (values == bands.nodata).all(0)
-
-    def _without_specks(self, mask: np.ndarray | None, window: Window) -> np.ndarray | None:
-        """Shadows and black cars reach the nodata value too, and so get into masks made from it."""
-        if mask is None or not mask.any():
+        if white not in self._collars:
+            self._collars[white] = collar.find_collar(decode, self.scene, white)
+        if not self._collars[white].intersects(box.polygon):
             return None
-        gaps, grid = ~_spread(~mask, _SPECK_PX), self.scene.grid
-        # A strip along the scene's border is a gap, however thin.
-        for side, on_border in (
-            (np.s_[0], window.row_off < 1),
-            (np.s_[-1], window.row_off + window.height > grid.height - 1),
-            (np.s_[:, 0], window.col_off < 1),
-            (np.s_[:, -1], window.col_off + window.width > grid.width - 1),
-        ):
-            gaps[side] |= mask[side] & on_border
-        return mask & _spread(gaps, 2 * _SPECK_PX)
+        return inside(self._collars[white], box, rgba.shape[:2]) & collar.is_blank(
+            rgba, white, collar.EDGE_NOISE
+        )
 
-    def _in_collar(self, rgb: np.ndarray, window: Window, white: bool) -> np.ndarray | None:
-        region = self._collars[white]
-        if region.is_empty:
-            return None
-        scale = Affine.scale(window.width / rgb.shape[2], window.height / rgb.shape[1])
-        to_scene = Affine.translation(window.col_off, window.row_off) @ scale
-        inside = features.geometry_mask([region], rgb.shape[1:], to_scene, invert=True)
-        return inside & collar.is_blank(rgb, white, collar.EDGE_NOISE)
+    def _without_specks(self, decode: Decode, box: Box, shrink: int, gaps: np.ndarray) -> np.ndarray:
+        """Shadows and black cars reach the nodata value too, and so get into masks made from it.
+
+        This is a morphological opening, dilated further so that what it leaves keeps its outline. Beyond the
+        scene's border all is gap, so a strip along it stays, however thin.
+        """
+        if gaps.all():
+            return gaps
+        padded = self._with_surroundings(decode, box, shrink, gaps)
+        wide = ~_dilate(~padded, _SPECK_RADIUS_PX)
+        if not wide.any():
+            return wide[: gaps.shape[0], : gaps.shape[1]]
+        inner = slice(_SPECK_REACH_PX, -_SPECK_REACH_PX)
+        return gaps & _dilate(wide, _SPECK_REACH_PX - _SPECK_RADIUS_PX)[inner, inner]
+
+    def _with_surroundings(self, decode: Decode, box: Box, shrink: int, gaps: np.ndarray) -> np.ndarray:
+        """`gaps` with a margin, so that a pixel's validity does not depend on the box that it is read in.
+
+        The margin is read only where a gap lies near it, since elsewhere it decides nothing.
+        """
+        own = Box(0, 0, gaps.shape[1], gaps.shape[0])
+        whole = own.grown(_SPECK_REACH_PX)
+        padded = np.pad(gaps, _SPECK_REACH_PX)
+        width, height = self.scene.grid.width, self.scene.grid.height
+        left, top = -(box.left // shrink), -(box.top // shrink)
+        in_scene = Box(left, top, ceil_div(width - box.left, shrink), ceil_div(height - box.top, shrink))
+        for piece in _margin_pieces(own):
+            if not gaps[(piece.grown(_SPECK_REACH_PX) & own).slices].any():
+                continue
+            padded[piece.within(whole)] = True
+            if not (part := piece & in_scene).empty:
+                source = part.scaled(shrink).moved(box.left, box.top) & self.scene.grid.box
+                found = decode(source, shrink).gaps
+                padded[part.within(whole)] = False if found is None else found
+        return padded
 
 
-def _spread(mask: np.ndarray, px: int) -> np.ndarray:
-    """Dilate by a square."""
-    for _ in range(2):
-        grown = mask.copy()
-        for shift in range(1, px + 1):
-            grown[shift:] |= mask[:-shift]
-            grown[:-shift] |= mask[shift:]
-        mask = grown.T
+def _margin_pieces(box: Box) -> Iterator[Box]:
+    whole = box.grown(_SPECK_REACH_PX)
+    for left in range(whole.left, whole.right, _MARGIN_PIECE_PX):
+        right = min(left + _MARGIN_PIECE_PX, whole.right)
+        yield Box(left, whole.top, right, box.top)
+        yield Box(left, box.bottom, right, whole.bottom)
+    for top in range(box.top, box.bottom, _MARGIN_PIECE_PX):
+        bottom = min(top + _MARGIN_PIECE_PX, box.bottom)
+        yield Box(whole.left, top, box.left, bottom)
+        yield Box(box.right, top, whole.right, bottom)
+
+
+def _dilate(mask: np.ndarray, radius_px: int) -> np.ndarray:
+    """By a square, in steps that double."""
+    reached_px = 0
+    while step := min(reached_px + 1, radius_px - reached_px):
+        for ahead, behind in ((np.s_[step:], np.s_[:-step]), (np.s_[:, step:], np.s_[:, :-step])):
+            grown = mask.copy()
+            grown[ahead] |= mask[behind]
+            grown[behind] |= mask[ahead]
+            mask = grown
+        reached_px += step
     return mask

@@ -18,7 +18,15 @@ from aerialscan.errors import SceneError, UsageError
 from aerialscan.geo.grid import Grid, transformed
 from aerialscan.geo.ground import parsed_crs
 from aerialscan.imagery.bands import Bands, choose_bands
-from aerialscan.imagery.datasets import GDAL_ERRORS, READING, ReadError, damaged, gdal_reason, with_retries
+from aerialscan.imagery.datasets import (
+    GDAL_ERRORS,
+    READING,
+    ReadError,
+    damaged,
+    gdal_reason,
+    reading_settings,
+    with_retries,
+)
 from aerialscan.imagery.layers import chosen_layer
 from aerialscan.imagery.padding import is_only_padded
 from aerialscan.imagery.placing import has_coordinates, place, prj_file
@@ -102,7 +110,7 @@ def open_scene(source: Source, options: ReadOptions | None = None) -> Scene:
     remote = (source,) if source.is_remote else ()
     describe = partial(_describe, source, options or ReadOptions())
     try:
-        return with_retries(partial(describe, READING), remote, retry_delays_s())
+        return with_retries(partial(describe, reading_settings(source)), remote, retry_delays_s())
     except ReadError:
         if not _is_padded_jpeg(source):
             raise
@@ -168,9 +176,13 @@ def _open(source: Source) -> DatasetReader:
                 f"{source} is in the proprietary {kind} format: export it as a GeoTIFF from QGIS, "
                 f"or with a gdal_translate that has the {kind} driver"
             ) from None
+        check = (
+            "the address, the connection, and that the link has not expired"
+            if source.is_remote
+            else "that it is an image, readable, and not truncated"
+        )
         raise ReadError(
-            f"{source} cannot be opened as a raster ({gdal_reason(error, source)}): "
-            "check that it is an image, readable, and not truncated"
+            f"{source} cannot be opened as a raster ({gdal_reason(error, source)}): check {check}"
         ) from None
 
 

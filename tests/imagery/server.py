@@ -1,4 +1,6 @@
-"""A loopback web server that honours ranges: python server.py FILE [FAILING_REQUEST [LAST_GOOD_REQUEST]]
+"""A loopback web server that honours ranges.
+
+    python server.py FILE [FAILING_REQUEST [LAST_GOOD_REQUEST [CUT_REQUEST]]]
 
 It prints its port. It is a process, since GDAL can hold Python's lock.
 """
@@ -11,7 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 FILE = Path(sys.argv[1])
-FAILING, LAST_GOOD = map(float, [*sys.argv[2:], "inf", "inf"][:2])
+FAILING, LAST_GOOD, CUT = map(float, [*sys.argv[2:], "inf", "inf", "inf"][:3])
 requests = count(1)
 
 
@@ -32,7 +34,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{len(content)}")
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(part)
+            self.wfile.write(part[: len(part) // 2] if number == CUT else part)
         return None
 
     do_HEAD = do_GET

@@ -10,7 +10,7 @@ import rasterio.shutil
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
 
-from aerialscan.inference.model import Model
+from aerialscan.imagery.mosaic import Mosaic
 from tests.support import TOWN, assert_same_cars, layer, picture, run
 
 SMALL = picture().crop(0, 0, 600, 600)
@@ -74,7 +74,7 @@ REFUSED = {
 def test_one_message_and_no_work(name, tmp_path, monkeypatch, capfd):
     make, words = REFUSED[name]
     make(tmp_path / name)
-    monkeypatch.delattr(Model, "run")
+    monkeypatch.delattr(Mosaic, "read")
     capfd.readouterr()
     result = run("cars", tmp_path / name, status=1)
     (message,) = result.stderr.splitlines()

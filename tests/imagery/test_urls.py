@@ -1,9 +1,13 @@
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
+import numpy as np
 import pytest
 
+from aerialscan.errors import SceneError
+from tests.imagery.reading import as_read, opened
 from tests.support import TOWN, assert_same_cars, layer, run, start
 
 SECRETS = ("hunter2", "s3cr3t")
@@ -44,3 +48,34 @@ def test_errors_hold_no_secrets(serve):
     assert "absent.tif cannot be opened" in output
     assert "has not expired" in output
     assert not any(word in output for word in (*SECRETS, "Traceback"))
+
+
+@pytest.mark.parametrize("cut_request", [1, 2, 3, 4])
+def test_a_response_cut_short_is_tried_again(serve, cut_request, monkeypatch):
+    monkeypatch.setenv("GDAL_HTTP_RETRY_DELAY", "0.01")
+    np.testing.assert_array_equal(as_read(serve(0, "inf", cut_request)), as_read(TOWN))
+
+
+def test_the_users_retry_setting_is_honoured(serve, monkeypatch):
+    monkeypatch.setenv("GDAL_HTTP_MAX_RETRY", "0")
+    with pytest.raises(SceneError, match="cannot be opened"):
+        opened(serve(1))
+
+
+def test_an_address_with_options_is_read_and_keeps_its_secrets(serve):
+    scene = opened(f"/vsicurl?use_head=no&url={quote(serve(), safe='')}")
+    assert scene.source.name == "town.tif"
+    assert scene.identity == opened(serve().replace("s3cr3t", "renewed")).identity
+    assert not any(
+        secret in f"{scene.source} {scene} {scene.source.relative_to(Path())}" for secret in SECRETS
+    )
+
+
+@pytest.mark.parametrize(
+    "form", ["WMS:{}&layers=a", "WMTS:{},layer=a", "/vsicurl/{}", "GPKG:/vsicurl/{}:a", "vrt://{}"]
+)
+def test_a_service_that_fails_keeps_its_secrets(serve, form, monkeypatch, capfd):
+    monkeypatch.setenv("GDAL_HTTP_MAX_RETRY", "0")
+    with pytest.raises(SceneError, match="127.0.0.1") as error:
+        as_read(form.format(serve(name="absent")))
+    assert not any(secret in f"{error.value} {capfd.readouterr()}" for secret in SECRETS)

@@ -12,6 +12,10 @@ from rasterio import Affine
 from rasterio.enums import ColorInterp as Color
 
 from aerialscan import find_cars, find_surfaces
+from aerialscan.imagery.gather import gather_sources
+from aerialscan.imagery.mosaic import Mosaic
+from aerialscan.imagery.scene import open_scene
+from tests.imagery.reading import rgba_of
 from tests.support import DATA, agreement, assert_same_cars, class_areas, picture
 
 RGB = (Color.red, Color.green, Color.blue)
@@ -86,19 +90,8 @@ def zipped(p, folder):
     return folder / "a b.zip"
 
 
-WAYS = {
-    "degrees": warped("EPSG:4326"),
-    "feet": warped(FEET),
-    "web mercator": warped("EPSG:3857"),
-    "northing first": warped("EPSG:31467"),
-    "no EPSG code": warped(NO_CODE),
-    "far from its meridian": warped("EPSG:32636"),
-    "sheared": warped("+proj=sinu +lon_0=-20 +datum=WGS84"),
-    "rotated": warped("EPSG:32632", turn_deg=33),
+LOSSLESS = {
     "south up": mirrored(1, -1),
-    "13 cm": warped("EPSG:32632", pixel_m=0.13),
-    "19 cm": warped("EPSG:32632", pixel_m=0.19),
-    "4 cm with overviews": fine_with_overviews,
     "BGR": lambda p, folder: p.holding(p.pixels[::-1]).save(
         folder / "a.tif", {"colorinterp": RGB[::-1]}, photometric="minisblack"
     ),
@@ -109,22 +102,40 @@ WAYS = {
     "mask band": mask_band,
     "nodata": lambda p, folder: p.padded(100, 0).save(folder / "a.tif", nodata=0),
     "white nodata": lambda p, folder: p.padded(100, 255).save(folder / "a.tif", nodata=255),
-    "black collar": lambda p, folder: p.padded(100, 0).save(folder / "a.tif", compress="jpeg", tiled=True),
     "white collar": lambda p, folder: p.padded(100, 255).save(folder / "a.tif"),
-    "palette": palette,
     "8 bits in 16": deep(255),
+    "COG": copied("a.tif", "COG"),
+    "VRT": copied("a.vrt", "VRT"),
+    "PNG": copied("a.png", "PNG", worldfile=True, zlevel=1),
+    "zip": zipped,
+    "odd name": lambda p, folder: p.save(folder / "Süd [2] (neu)" / "Köln #1 100%?.tif"),
+    "lossless JPEG 2000": copied("a.jp2", "JP2OpenJPEG", quality=100, reversible=True),
+    "bands apart": copied("a.tif", "GTiff", interleave="band", compress="lzw"),
+    "one strip": copied("a.tif", "GTiff", blockysize=10_000, compress="deflate"),
+    "Erdas": copied("a.img", "HFA"),
+    "ENVI": copied("a.bil", "ENVI"),
+}
+WAYS = {
+    "degrees": warped("EPSG:4326"),
+    "feet": warped(FEET),
+    "web mercator": warped("EPSG:3857"),
+    "northing first": warped("EPSG:31467"),
+    "no EPSG code": warped(NO_CODE),
+    "far from its meridian": warped("EPSG:32636"),
+    "sheared": warped("+proj=sinu +lon_0=-20 +datum=WGS84"),
+    "rotated": warped("EPSG:32632", turn_deg=33),
+    "13 cm": warped("EPSG:32632", pixel_m=0.13),
+    "19 cm": warped("EPSG:32632", pixel_m=0.19),
+    "4 cm with overviews": fine_with_overviews,
+    "black collar": lambda p, folder: p.padded(100, 0).save(folder / "a.tif", compress="jpeg", tiled=True),
+    "palette": palette,
     "11 bits": deep(2047),
     "12 bits": deep(4095),
     "16 bits": deep(65535),
     "reflectance": reflectance,
-    "COG": copied("a.tif", "COG"),
     "JPEG 2000": copied("a.jp2", "JP2OpenJPEG", quality=40),
-    "VRT": copied("a.vrt", "VRT"),
     "JPEG": copied("a.jpg", "JPEG", quality=95, worldfile=True),
-    "PNG": copied("a.png", "PNG", worldfile=True, zlevel=1),
     "WebP": copied("a.webp", "WEBP", quality=95, worldfile=True),
-    "zip": zipped,
-    "odd name": lambda p, folder: p.save(folder / "Süd [2] (neu)" / "Köln #1 100%?.tif"),
 }
 
 
@@ -135,6 +146,18 @@ def clean(request, tmp_path_factory):
         scene = replace(scene, pixels=picture(REAL_SCENE).pixels)
     path = scene.save(tmp_path_factory.mktemp("clean") / "clean.tif")
     return scene, find_cars(path), class_areas(find_surfaces(path)), request.param == "real"
+
+
+@pytest.mark.parametrize("way", LOSSLESS)
+def test_a_lossless_copy_has_the_very_same_pixels(way, tmp_path):
+    scene = picture().crop(100, 100, 500, 400)
+    (source,) = gather_sources(LOSSLESS[way](scene, tmp_path))
+    read = Mosaic([open_scene(source)], 0.15)
+    rgba = read.read(read.grid.box).rgba
+    rows, columns = np.nonzero(rgba[..., 3])
+    top, left = rows.min(), columns.min()
+    np.testing.assert_array_equal(rgba[top : rows.max() + 1, left : columns.max() + 1], rgba_of(scene.pixels))
+    assert read.grid.transform @ (left, top) == pytest.approx(scene.transform @ (0, 0), abs=1e-6, rel=0)
 
 
 @pytest.mark.parametrize("way", WAYS)
