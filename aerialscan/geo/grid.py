@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from aerialscan.geo.ground import Ground, PlacementError, Shapes, reproject, unwrapped, world_width
+from aerialscan.geo.ground import Ground, PlacementError, Shapes, reproject, unwrapped
 
 _MOST_ROUND_TRIP_M = 0.5
 
@@ -135,9 +135,9 @@ class Grid:
             )
         return transformed(on_map, ~self.transform)
 
-    def outline(self, crs: str | None, margin_px: int = 0) -> shapely.Polygon:
+    def outline(self, crs: str | None) -> shapely.Polygon:
         """In one piece, also across the antimeridian. Empty where the grid lies beyond the CRS's reach."""
-        box = self.box.grown(margin_px).polygon
+        box = self.box.polygon
         if crs == self.ground.crs:
             return transformed(box, self.transform)
         own = transformed(box.segmentize(box.length / 64), self.transform)
@@ -153,26 +153,6 @@ class Grid:
         except PlacementError:
             return False
         return bool(back.hausdorff_distance(self.box.polygon) * self.pixel_m.max() < _MOST_ROUND_TRIP_M)
-
-    def nearby(self, shapes: np.ndarray, crs: str | None, margin_px: int) -> np.ndarray:
-        """The parts of valid shapes that lie on the grid or within a margin of it, in its pixels.
-
-        The shapes may reach far beyond what the grid's CRS can hold, and lie on either side of the
-        antimeridian. One that is elsewhere comes back empty.
-        """
-        near = self.outline(crs, margin_px)
-        parts = np.full(len(shapes), shapely.Polygon())
-        if near.is_empty or not near.is_valid:
-            return parts
-        world = world_width(crs)
-        for shift in (0, -world, world) if world else (0,):
-            there = transformed(near, Affine.translation(shift, 0))
-            shapely.prepare(there)
-            touch = shapely.intersects(there, shapes)
-            clipped = transformed(shapely.intersection(shapes[touch], there), Affine.translation(-shift, 0))
-            parts[touch] = shapely.union(parts[touch], clipped) if shift else clipped
-        # An edge that is straight in the shapes' CRS is bent in the grid's.
-        return self.to_pixels(shapely.segmentize(parts, near.length / 256), crs)
 
     def azimuth_deg(self, col: np.ndarray, row: np.ndarray, angle_deg: np.ndarray) -> np.ndarray:
         """Turn angles clockwise from the grid's up into angles from true north."""

@@ -28,7 +28,6 @@ READING = {
 """The settings with which a scene is read, unless it needs others."""
 _MOST_IDLE = 32
 
-gdal_env = gdal_settings
 T = TypeVar("T")
 
 
@@ -63,6 +62,12 @@ def damaged(source: Source, error: BaseException) -> ReadError:
             "check the connection, that the link has not expired, and that the file is not truncated"
         )
     return ReadError(f"{source} is truncated or damaged ({reason}): copy or download it again")
+
+
+def forget_last_error(dataset: DatasetReader) -> None:
+    """GDAL keeps a thread's last error, which rasterio then raises once, for whichever dataset comes next."""
+    with suppress(*GDAL_ERRORS):
+        _ = dataset.colorinterp
 
 
 def with_retries(read: Callable[[], T], remote: tuple[Source, ...], delays_s: list[float]) -> T:
@@ -126,9 +131,11 @@ class Datasets:
         try:
             with gdal_settings({**settings, **self._users_settings}):
                 idle = idle or _Idle(source, rasterio.open(source.gdal_path))
+                forget_last_error(idle.dataset)
                 yield idle.dataset
         except (*GDAL_ERRORS, CorruptTile, OSError) as error:
             if idle:
+                forget_last_error(idle.dataset)
                 idle.dataset.close()  # It may hold a half-read block.
             raise damaged(source, error) from None
         finally:

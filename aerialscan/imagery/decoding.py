@@ -19,7 +19,7 @@ from rasterio.io import DatasetReader
 from aerialscan.geo.grid import Box, ceil_div, transformed
 from aerialscan.imagery.averaging import average, average_imagery
 from aerialscan.imagery.bands import any_of, masked_out
-from aerialscan.imagery.datasets import GDAL_ERRORS, Datasets
+from aerialscan.imagery.datasets import GDAL_ERRORS, Datasets, forget_last_error
 from aerialscan.imagery.jpeg_tiles import LARGEST_STEP, JpegTiles
 from aerialscan.imagery.scene import Scene
 
@@ -137,6 +137,7 @@ class SceneDecoder:
         try:
             overview = self._from_gdal(dataset, probe, shrink)
         except GDAL_ERRORS:
+            forget_last_error(dataset)
             return False
         ours, theirs = (
             average(rgba if gaps is None else rgba * ~gaps[..., None], _PROBE_CELL_PX)[..., :3].astype(int)

@@ -11,9 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from aerialscan.imagery.secrets import redact, shown_address
-
-__all__ = ["Source", "is_scene_name", "redact"]
+from aerialscan.imagery.secrets import shown_address
 
 _URL = re.compile(r"/vsi\w+[/?]|[a-z][a-z0-9+]+://", re.IGNORECASE)
 _SERVICE = re.compile(r"\s*<\w|(?:georaster|geor):|[a-z]\w+:.*(?:=|://)", re.IGNORECASE | re.DOTALL)

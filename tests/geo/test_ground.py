@@ -48,13 +48,3 @@ def test_an_outline_across_the_antimeridian_is_whole_and_comes_back(name, crs):
     left, _, right, _ = grid.outline(crs).bounds
     assert right - left < (0.01 if crs == LON_LAT else 200)
     assert grid.to_pixels(grid.outline(crs), crs).hausdorff_distance(grid.box.polygon) < 0.01
-
-
-@pytest.mark.parametrize("name", ACROSS_THE_ANTIMERIDIAN)
-@pytest.mark.parametrize("spans", [[(179.99, 180), (-180, -179.99)], [(179.99, 180.01)], [(-180, 180)]])
-def test_an_area_of_interest_reaches_both_sides_of_the_antimeridian(name, spans):
-    grid = ACROSS_THE_ANTIMERIDIAN[name]
-    shapes = np.array([FAR, *(shapely.box(west, -16.9, east, -16.7) for west, east in spans)])
-    parts = grid.nearby(shapes, "EPSG:4326", 10)
-    assert parts[0].is_empty
-    assert shapely.union_all(parts).area == pytest.approx(980 * 740, rel=1e-3)

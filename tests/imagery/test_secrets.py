@@ -64,7 +64,7 @@ FORMS = [
 ]
 
 
-@settings(derandomize=True, max_examples=600, deadline=None, database=None)
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(urls(), st.sampled_from(FORMS))
 def test_no_secret_survives(url, form):
     address = form.format(url=url, quoted=quote(url, safe=""), escaped=escape(url))

@@ -187,10 +187,12 @@ def test_large_scene_is_read_from_overviews_in_small_pieces(run, monkeypatch):
     with rasterio.open("scene.tif", "r+") as scene:
         scene.build_overviews([8])
     result(covered(box(0, -750, 800, 50)))
-    shapes, read = [], SceneReader.read
-    monkeypatch.setattr(SceneReader, "read", lambda *given: shapes.append(given[2]) or read(*given))
+    boxes, read = [], SceneReader.read
+    monkeypatch.setattr(
+        SceneReader, "read", lambda *given: boxes.append(given[1].shrunk(given[2])) or read(*given)
+    )
     assert_quarters(drawn(run))
-    assert sum(map(np.prod, shapes)) <= 420**2
+    assert sum(box.width * box.height for box in boxes) <= 420**2
 
 
 def test_tile_in_another_crs_than_the_result_needs_it_named(run):
