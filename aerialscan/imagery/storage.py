@@ -48,7 +48,8 @@ def survey(dataset: DatasetReader, source: Source, depth: int = 0) -> Storage:
     if dataset.driver == "VRT":
         return _survey_vrt(dataset, source, depth)
     block_sizes = _block_sizes(dataset)
-    _read_end(dataset)
+    # A truncated file fails here.
+    dataset.read(dataset.count, window=Window(dataset.width - 1, dataset.height - 1, 1, 1))
     rows, columns = dataset.block_shapes[0]
     wide = columns >= dataset.width or columns > _LARGEST_SMALL_BLOCK_PX
     return Storage(
@@ -59,10 +60,6 @@ def survey(dataset: DatasetReader, source: Source, depth: int = 0) -> Storage:
         with_overviews=(_whole(dataset),) if dataset.overviews(1) else (),
         block_rows=rows if wide else 0,
     )
-
-
-def _read_end(dataset: DatasetReader) -> None:
-    dataset.read(dataset.count, window=Window(dataset.width - 1, dataset.height - 1, 1, 1))
 
 
 def _block_sizes(dataset: DatasetReader) -> np.ndarray:
@@ -106,13 +103,12 @@ def _survey_vrt(dataset: DatasetReader, source: Source, depth: int) -> Storage:
                 )
             listed.append(part)
             if parent.get("subClass") == "VRTRawRasterBand":
+                _check_raw_band(parent, part, dataset, source)
                 raw.append(part)
             elif parent.tag != "Overview":
                 if part not in parts:
                     parts[part] = _survey_part(part, source, depth)
                 placed.append((parts[part], *_placement(parent)))
-    if raw:
-        _read_end(dataset)
     whole = _whole(dataset)
     stored, with_overviews = set(), set()
     for storage, target, to_vrt in placed:
@@ -157,6 +153,16 @@ def _referred(name: ElementTree.Element, vrt: Source) -> Source:
         return part.with_path(lambda path: folder + path)
     # GDAL follows a link to the VRT first.
     return part.resolved_from(Path(os.path.realpath(vrt.address)).parent)
+
+
+def _check_raw_band(band: ElementTree.Element, part: Source, dataset: DatasetReader, vrt: Source) -> None:
+    """GDAL reads zeros beyond the end of a raw file."""
+    first, per_pixel, per_line = (
+        int(band.findtext(f"{unit}Offset", "0")) for unit in ("Image", "Pixel", "Line")
+    )
+    last = first + max(0, per_pixel * (dataset.width - 1)) + max(0, per_line * (dataset.height - 1))
+    if os.path.isfile(part.address) and os.path.getsize(part.address) <= last:
+        raise SceneError(f"{vrt} refers to {part}, which is truncated: copy or download it again")
 
 
 def _survey_part(part: Source, vrt: Source, depth: int) -> Storage:

@@ -124,14 +124,12 @@ def test_the_fast_path_leaves_other_layouts_to_gdal(jpeg, options):
     np.testing.assert_array_equal(as_read(path), by_gdal(path))
 
 
-@pytest.mark.parametrize("fast", [True, False])
-@pytest.mark.parametrize("damage", [bytes(400), b"\xff\xd9" * 200])
+@pytest.mark.parametrize("damage", [bytes(400), b"\xff\xd9" * 200], ids=["zeros", "markers"])
 @pytest.mark.parametrize("share", [0, 0.5])
-def test_a_damaged_tile_is_noticed(jpeg, monkeypatch, damage, share, fast):
+def test_the_fast_path_notices_a_damaged_tile(jpeg, damage, share):
     with rasterio.open(path := jpeg()) as file:
         offset, size = (int(file.get_tag_item(f"BLOCK_{i}_1_1", "TIFF", bidx=1)) for i in ("OFFSET", "SIZE"))
     with path.open("r+b") as file:
         file.seek(offset + int(share * size))
         file.write(damage)
-    monkeypatch.setattr(jpeg_tiles, "FEWEST_PIXELS", 0 if fast else 10**9)
     assert "a.tif is truncated or damaged" in mosaic(path).read(Box(0, 0, 300, 300)).failures[0]

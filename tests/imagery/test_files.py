@@ -75,7 +75,7 @@ def two_pages(second=RIGHT):
 
 
 def two_tables():
-    for table, scene in (("west", LEFT), ("East", RIGHT)):
+    for table, scene in (("west", LEFT), ("EAST", RIGHT)):
         options = {"raster_table": table, "append_subdataset": "yes", "tile_format": "png"}
         rasterio.shutil.copy(scene.save(Path("source.tif")), "a.gpkg", "GPKG", **options)
     return "a.gpkg"
@@ -152,7 +152,7 @@ def test_a_thumbnail_is_no_page():
 
 @pytest.mark.parametrize(
     ("make", "address", "name"),
-    [(two_pages, "GTIFF_DIR:2:a.tif", "a-2.tif"), (two_tables, "GPKG:a.gpkg:East", "a-East.gpkg")],
+    [(two_pages, "GTIFF_DIR:2:a.tif", "a-2.tif"), (two_tables, "GPKG:a.gpkg:EAST", "a-EAST.gpkg")],
 )
 def test_a_part_of_a_file_is_read_by_its_name_and_through_a_vrt(make, address, name):
     file = str(make())
@@ -196,7 +196,7 @@ def test_a_vrt_in_a_zip_file_finds_its_source():
     with zipfile.ZipFile("a.zip", "w") as archive:
         archive.write(LEFT.save(Path("a.tif")), "in/a.tif")
         archive.write(vrt_of("a.vrt", 256, {"a.tif": 0}), "in/a.vrt")
-    for address in ("a.zip/in/a.vrt", "/vsizip/a.zip/in/a.vrt", "zip://a.zip!in/a.vrt"):
+    for address in ("a.zip/in/a.vrt", "/vsizip/a.zip/in/a.vrt", f"zip://{Path.cwd()}/a.zip!in/a.vrt"):
         assert_shows(address, LEFT)
         assert names(opened(address)) == {"a.zip"}
 
