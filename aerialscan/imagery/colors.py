@@ -35,7 +35,7 @@ def picture_bands(dataset: DatasetReader, source: Source) -> tuple[int, ...]:
         return (1,)
     # Descriptions come first: GDAL tags any three 8-bit bands as RGB unless it is told otherwise.
     described = {band: _described_color(dataset, band) for band in dataset.indexes}
-    tagged = {band: _named_color(tag.name) for band, tag in enumerate(dataset.colorinterp, 1)}
+    tagged = {band: _named_color({tag.name}) for band, tag in enumerate(dataset.colorinterp, 1)}
     for colors in (described, tagged):
         if set(_RGB) <= set(colors.values()):
             bands = tuple(_best_band(dataset, colors, color) for color in _RGB)
@@ -57,15 +57,20 @@ def picture_bands(dataset: DatasetReader, source: Source) -> tuple[int, ...]:
     )
 
 
-def _named_color(name: str) -> str | None:
+def _words(description: str | None) -> set[str]:
     # A lone letter before a number, as in "B4" or "B_04", counts bands.
-    name = re.sub(r"(?<![^\W_])[^\W\d_][ _-]?\d{1,2}(?!\d)", " ", name)
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    text = re.sub(r"(?<![^\W_])[^\W\d_][ _-]?\d{1,2}(?!\d)", " ", description or "")
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
+
+
+def _named_color(words: set[str]) -> str | None:
     return next((c for c, pattern in _WORDS.items() if any(re.fullmatch(pattern, w) for w in words)), None)
 
 
 def _described_color(dataset: DatasetReader, band: int) -> str | None:
-    if named := _named_color(dataset.descriptions[band - 1] or ""):
+    # Words that all bands share, such as the name of a place, say nothing about one of them.
+    words = [_words(description) for description in dataset.descriptions]
+    if named := _named_color(words[band - 1] - set.intersection(*words)):
         return named
     if nm := _wavelength_nm(dataset, band):
         return next((c for c, r in _WAVELENGTHS.items() if r.shortest_nm <= nm <= r.longest_nm), _OTHER)
@@ -80,7 +85,7 @@ def _wavelength_nm(dataset: DatasetReader, band: int) -> float | None:
         return float(stated) * 1000 if float(stated) < 100 else float(stated)
     description = dataset.descriptions[band - 1] or ""
     number = re.search(r"(?<![\d.])([4-9]\d\d(?:\.\d+)?)(?!\d) ?(nm|nano)?", description, re.IGNORECASE)
-    return float(number[1]) if number and (number[2] or _named_color(description)) else None
+    return float(number[1]) if number and (number[2] or _named_color(_words(description))) else None
 
 
 def _best_band(dataset: DatasetReader, colors: dict[int, str | None], color: str) -> int:
