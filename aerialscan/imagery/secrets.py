@@ -10,8 +10,10 @@ from urllib.parse import quote, unquote
 
 _LOGIN = re.compile(
     r"""(?<=://)
-        (?: [^/\s:?#@]* : (?!\d+(?:[/?#]|$)) [^@\s]* @ )?  # user:password@, which people leave unescaped
-        (?: [^/\s?#]* @ )?                                 # a token, or the rest of a password with an @
+        # user:password@, which people leave unescaped, but not a host and its port
+        (?: [^/\s:?#@\[&;]* : (?!\d+(?:[/?#&;]|$)) [^@\s]* @ )?
+        # a token, or the rest of a password with an @, but not a setting that follows the host
+        (?: (?: (?![&;][\w.-]+=) [^/\s?#] )* @ )?
     """,
     re.VERBOSE,
 )
