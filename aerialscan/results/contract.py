@@ -142,6 +142,15 @@ KERBS = LayerSpec(
     ),
     derives_from=(CARS, SURFACES, CROSSINGS),
 )
+FOOTWAYS = LayerSpec(
+    "footways",
+    "LineString",
+    "measure",
+    _fields(
+        kind=_KEYWORD, from_node=_INTEGER, to_node=_INTEGER, length_m=_REAL, width_m=_REAL, narrowest_m=_REAL
+    ),
+    derives_from=(SURFACES, CROSSINGS),
+)
 ZONES = LayerSpec(
     "zones",
     "Polygon",
@@ -171,7 +180,20 @@ CHANGES = LayerSpec(
     "changes", "Polygon", "compare", _fields(change=_KEYWORD, date=_TEXT, area_m2=_REAL, score=_REAL)
 )
 
-LAYERS = (CARS, SURFACES, CROSSINGS, COVERAGE, PARKING, STREETS, KERBS, ZONES, USAGE, STAYS, CHANGES)
+LAYERS = (
+    CARS,
+    SURFACES,
+    CROSSINGS,
+    COVERAGE,
+    PARKING,
+    STREETS,
+    KERBS,
+    FOOTWAYS,
+    ZONES,
+    USAGE,
+    STAYS,
+    CHANGES,
+)
 """Each comes after those that it derives from."""
 SCANNED = (CARS, SURFACES)
 """The layers that have rows in `coverage`."""
