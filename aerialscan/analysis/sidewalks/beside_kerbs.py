@@ -1,0 +1,124 @@
+"""The sidewalk beside each kerb, from cross-sections that look away from the street."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas
+import shapely
+
+from aerialscan.analysis.areas import Places
+from aerialscan.analysis.inputs.results import Findings
+from aerialscan.analysis.sidewalks.surroundings import Surroundings
+from aerialscan.analysis.streets.outlines import Outlines, Stations, left_of
+from aerialscan.analysis.streets.scan_edge import ScanEdge
+from aerialscan.results.classes import Role
+from aerialscan.results.contract import SURFACES
+
+_STEP_M = 2.0
+_ASTRAY_M = 2.5
+"""A kerb's line is smoothed, and may lie this far from the edge of the street."""
+_VERGE_M = 6.0
+"""A sidewalk may lie this far from the kerb, behind a verge or a row of bays."""
+_WIDEST_M = 15.0
+_SHORTEST_M = 5.0
+"""Anything shorter is the end of a path that leads away from the street."""
+_BREAK_M, _DRIVEWAY_M = 4.5, 15.0
+"""A sidewalk runs on through any break up to the first length, and through a paved one up to the second."""
+_KNOWN_SHARE = 0.5
+"""With less of a kerb in view, nothing is said of it."""
+
+
+class _Sections(NamedTuple):
+    has_sidewalk: np.ndarray
+    is_known: np.ndarray
+    is_kerb: np.ndarray
+    """False at the mouth of a side street."""
+    middle_m: np.ndarray
+    """From the kerb to the middle of the sidewalk."""
+    width_m: np.ndarray
+
+
+def sidewalks_beside(kerbs: np.ndarray, away_is_left: np.ndarray, findings: Findings) -> pandas.DataFrame:
+    """`sidewalk_m` and `sidewalk_share`, with a row for each line on the plane. NaN means unknown.
+
+    The share is of the kerb's length, less the mouths of side streets. The width is the median where
+    there is a sidewalk, and zero if there is none.
+    """
+    audit = pandas.DataFrame(np.nan, range(len(kerbs)), ["sidewalk_m", "sidewalk_share"])
+    sidewalks = findings.surfaces_with(Role.SIDEWALK)
+    kerbs, row = shapely.get_parts(kerbs, return_index=True)
+    kerbs, row = kerbs[shapely.length(kerbs) > 0], row[shapely.length(kerbs) > 0]
+    if sidewalks is None or not len(kerbs):
+        return audit
+
+    stations, around = Stations.along(kerbs, _STEP_M), Surroundings(findings)
+    row = row[stations.line]
+    away = left_of(stations.ahead) * np.where(np.asarray(away_is_left)[row], 1, -1)[:, None]
+    sections = _sections(stations.xy, away, sidewalks, around, ScanEdge(findings.scanned.get(SURFACES)))
+    step_m = (shapely.length(kerbs) / np.bincount(stations.line))[stations.line]
+    has_sidewalk = _continuous(sections, stations, step_m, away, around)
+
+    kerb_m, known_m, sidewalk_length_m = (
+        np.bincount(row, step_m * counts, len(audit))
+        for counts in (sections.is_kerb, sections.is_known | has_sidewalk, has_sidewalk)
+    )
+    in_view = (known_m > 0) & (known_m >= _KNOWN_SHARE * kerb_m)
+    share = sidewalk_length_m / np.where(in_view, known_m, np.nan)
+    width_m = pandas.Series(sections.width_m[has_sidewalk]).groupby(row[has_sidewalk]).median()
+    audit["sidewalk_share"] = share.round(2)
+    audit["sidewalk_m"] = np.where(share == 0, 0, width_m.reindex(audit.index).where(in_view)).round(1)
+    return audit
+
+
+def _sections(
+    kerb: np.ndarray, away: np.ndarray, sidewalks: Places, around: Surroundings, scan_edge: ScanEdge
+) -> _Sections:
+    def at(distance_m: np.ndarray | float, which: np.ndarray) -> np.ndarray:
+        return kerb[which] + away[which] * np.broadcast_to(distance_m, len(kerb))[which, None]
+
+    hits = Outlines(sidewalks.shapes).cast(kerb - away * _ASTRAY_M, away, _ASTRAY_M + _VERGE_M + _WIDEST_M)
+    near_m = hits.first(entering=True)
+    far_m = np.minimum(hits.first(entering=False, beyond_m=near_m), near_m + _WIDEST_M) - _ASTRAY_M
+    near_m -= _ASTRAY_M
+
+    found = near_m <= _VERGE_M
+    # One that lies behind a building or another carriageway is not this kerb's.
+    set_back = found & (near_m > _ASTRAY_M)
+    found[set_back] = around.is_clear(at(_ASTRAY_M / 2, set_back), at(near_m, set_back), _ASTRAY_M / 2)
+
+    is_kerb, is_known = found.copy(), found.copy()
+    is_kerb[~found] = ~(around.streets.holds(at(_ASTRAY_M, ~found)) & around.streets.holds(at(1.0, ~found)))
+    bare = is_kerb & ~found
+    is_known[bare] = around.was_scanned(at(_VERGE_M, bare)) & around.was_scanned(at(0.0, bare))
+
+    middle_m, width_m = np.full((2, len(kerb)), np.nan)
+    middle_m[found] = (near_m[found] + far_m[found]) / 2
+    width_m[found] = np.where(scan_edge.is_near(at(far_m, found)), np.nan, far_m[found] - near_m[found])
+    return _Sections(found, is_known, is_kerb, middle_m, width_m)
+
+
+def _continuous(
+    sections: _Sections, stations: Stations, step_m: np.ndarray, away: np.ndarray, around: Surroundings
+) -> np.ndarray:
+    """Whether each section has a sidewalk, once breaks are closed and scraps are dropped."""
+    found, line = sections.has_sidewalk, stations.line
+    run = _runs(found, line)
+    run_m = np.bincount(run, step_m)[run]
+    first_run = run[np.searchsorted(line, line)]
+    last_run = run[np.searchsorted(line, line, "right") - 1]
+    is_break = ~found & (run > first_run) & (run < last_run) & (run_m <= _DRIVEWAY_M)
+
+    middle_m = pandas.Series(sections.middle_m).ffill().to_numpy()
+    is_paved = np.zeros(len(found))
+    is_paved[is_break] = around.is_paved(stations.xy[is_break] + away[is_break] * middle_m[is_break, None])
+    is_driveway = (np.bincount(run, is_paved) / np.bincount(run) >= 0.5)[run]
+    closed = found | (is_break & sections.is_known & (is_driveway | (run_m <= _BREAK_M)))
+
+    run = _runs(closed, line)
+    half_kerb_m = np.bincount(line, step_m)[line] / 2
+    return closed & (np.bincount(run, step_m)[run] >= np.minimum(_SHORTEST_M, half_kerb_m))
+
+
+def _runs(values: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """A number for each run of equal values along one line."""
+    return np.cumsum(np.append(False, (values[1:] != values[:-1]) | (line[1:] != line[:-1])))

@@ -1,0 +1,46 @@
+"""The middle of the sidewalks as a graph, with a node every metre or so."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aerialscan.analysis.streets.branches import street_paths
+from aerialscan.analysis.streets.medial import medial_axis
+from aerialscan.analysis.streets.outlines import unit
+
+_SCALE = 2.0
+_TAPER_NODES = 6
+_TAPER = 0.85
+"""An end is cut back until the sidewalk has this share of the width that it has a little farther in."""
+_HEADING_NODES = 8
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    xy: np.ndarray
+    radius_m: np.ndarray
+    links: np.ndarray
+    """Pairs of nodes."""
+    dead_ends: np.ndarray
+    outward: np.ndarray
+    """The direction in which each dead end points."""
+
+
+def skeleton(sidewalks: np.ndarray) -> Skeleton:
+    """The pruned medial axis, without the tips that swerve into the corners of a sidewalk's end."""
+    axis = medial_axis(sidewalks)
+    paths = street_paths(replace(axis, xy=axis.xy * _SCALE, radius_m=axis.radius_m * _SCALE))
+    arms = np.bincount(np.array([path[[0, -1]] for path in paths], int).ravel(), minlength=len(axis.xy))
+    links, ends = [np.empty((0, 2), int)], []
+    for path in paths:
+        for _ in range(2):
+            path = path[::-1]
+            if arms[path[0]] == 1:
+                radius_m = axis.radius_m[path[: min(_TAPER_NODES, len(path) // 2)]]
+                path = path[np.argmax(radius_m >= _TAPER * radius_m.max()) :]
+                ends.append((path[0], path[min(_HEADING_NODES, len(path) - 1)]))
+        links.append(np.stack([path[:-1], path[1:]], 1))
+    nodes, renumbered = np.unique(np.concatenate(links), return_inverse=True)
+    tip, behind = np.array(ends, int).reshape(-1, 2).T
+    outward = unit(axis.xy[tip] - axis.xy[behind])
+    return Skeleton(axis.xy[nodes], axis.radius_m[nodes], renumbered, np.searchsorted(nodes, tip), outward)

@@ -1,0 +1,151 @@
+"""The sidewalk beside a kerb, and the network of footways, on drawn ground of known size."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import shapely
+from shapely import LineString, box
+from shapely.affinity import rotate
+
+from aerialscan.analysis.areas import Places, dissolved
+from aerialscan.analysis.inputs.plane import Plane
+from aerialscan.analysis.inputs.results import Findings
+from aerialscan.analysis.sidewalks.beside_kerbs import sidewalks_beside
+from aerialscan.analysis.sidewalks.footways import footways_layer
+from aerialscan.geo.ground import Ground
+from aerialscan.results.classes import STANDARD
+from aerialscan.results.contract import SURFACES
+
+STREET = box(0, -8, 100, 0)
+KERB = LineString([(0, 0), (100, 0)])
+GROUND = box(-50, -50, 150, 50)
+
+
+def findings(ground=GROUND, crossings=None, turn=0, **drawn):
+    def places(shapes):
+        return Places(dissolved(np.array([rotate(shape, turn, (0, 0)) for shape in shapes], object)))
+
+    drawn = {"street": [STREET], **drawn}
+    surfaces = {one.name: places(drawn.get(one.name, [])) for one in STANDARD.outlined}
+    more = {} if crossings is None else {"crossings": places(crossings)}
+    plane = Plane(Ground(None, 1.0))
+    return Findings(Path("drawn.gpkg"), plane, None, surfaces, {SURFACES: places([ground])}, STANDARD, **more)
+
+
+def beside(kerb=KERB, **drawn):
+    return tuple(sidewalks_beside(np.array([kerb]), np.array([True]), findings(**drawn)).iloc[0])
+
+
+def footways(**drawn):
+    return footways_layer(findings(**drawn)).layer.frame
+
+
+def networks(**drawn):
+    return footways_layer(findings(**drawn)).totals["networks"]
+
+
+def broken(start, end, low=0, high=2):
+    return [box(0, low, start, high), box(end, low, 100, high)]
+
+
+@pytest.mark.parametrize("verge_m", [0, 1.5, 5])
+@pytest.mark.parametrize("width_m", [0.9, 1.3, 4])
+def test_a_sidewalk_has_its_width_behind_any_verge(verge_m, width_m):
+    assert beside(sidewalk=[box(0, verge_m, 100, verge_m + width_m)]) == (width_m, 1)
+
+
+@pytest.mark.parametrize("astray_m", [-1.5, 1.5])
+def test_a_kerb_line_may_lie_off_the_kerb(astray_m):
+    assert beside(LineString([(0, astray_m), (100, astray_m)]), sidewalk=[box(0, 0, 100, 2)]) == (2, 1)
+
+
+def test_each_side_has_its_own_sidewalk_and_a_missing_line_has_none():
+    south = LineString([(0, -8), (100, -8)])
+    kerbs = np.array([KERB, south, None, south.reverse()])
+    audit = sidewalks_beside(
+        kerbs, np.array([True, False, True, True]), findings(sidewalk=[box(0, -11, 60, -8)])
+    )
+    np.testing.assert_array_equal(audit, [(0, 0), (3, 0.6), (np.nan, np.nan), (3, 0.6)])
+
+
+@pytest.mark.parametrize(
+    "drawn",
+    [
+        {"sidewalk": [box(0, 9, 100, 11)]},
+        {"sidewalk": [box(0, 5, 100, 7)], "building": [box(0, 1, 100, 5)]},
+        {"sidewalk": [box(0, 5.8, 100, 8)], "street": [STREET, box(0, 2.7, 100, 5.8)]},
+        {"sidewalk": [box(50, 0, 52, 40)]},
+    ],
+    ids=["far off", "behind a building", "behind another street", "a garden path"],
+)
+def test_other_paths_are_not_the_kerbs_sidewalk(drawn):
+    assert beside(**drawn) == (0, 0)
+
+
+def test_a_driveway_or_a_tree_is_no_gap_but_a_lawn_is():
+    assert beside(sidewalk=broken(40, 50), paving=[box(40, 0, 50, 20)]) == (2, 1)
+    assert beside(sidewalk=broken(40, 44)) == (2, 1)
+    assert beside(sidewalk=broken(40, 50)) == (2, 0.9)
+    assert beside(sidewalk=broken(40, 70), paving=[box(40, 0, 70, 20)]) == (2, 0.7)
+
+
+def test_the_mouth_of_a_side_street_needs_no_sidewalk():
+    assert beside(sidewalk=broken(40, 50), street=[STREET, box(40, 0, 50, 40)]) == (2, 1)
+
+
+def test_unscanned_ground_is_unknown():
+    np.testing.assert_array_equal(beside(ground=box(0, -20, 100, 2)), (np.nan, np.nan))
+    cut_off = beside(ground=box(0, -20, 100, 1), sidewalk=[box(0, 0, 100, 1)])
+    np.testing.assert_array_equal(cut_off, (np.nan, 1))
+    assert beside(ground=box(0, -20, 70, 20), sidewalk=[box(0, 0, 70, 2)]) == (2, 1)
+
+
+@pytest.mark.parametrize("turn", [0, 31])
+@pytest.mark.parametrize("width_m", [1.0, 1.3, 2, 5])
+def test_a_straight_sidewalk_is_one_straight_line(width_m, turn):
+    (row,) = footways(sidewalk=[box(0, 0, 100, width_m)], turn=turn).itertuples()
+    assert (row.kind, row.width_m, row.narrowest_m) == ("sidewalk", width_m, width_m)
+    assert row.length_m == pytest.approx(100 - width_m, abs=3)
+    middle = rotate(LineString([(0, width_m / 2), (100, width_m / 2)]), turn, (0, 0))
+    assert middle.buffer(0.35).contains(row.geometry)
+    assert len(row.geometry.coords) <= 4
+
+
+def test_a_pinch_is_the_narrowest_place_and_a_doorstep_no_branch():
+    sidewalk = (box(0, 0, 100, 2.5) - box(40, 1.1, 44, 3)) | box(70, 2, 72, 5)
+    (row,) = footways(sidewalk=[sidewalk]).itertuples()
+    assert (row.width_m, row.narrowest_m) == (2.5, 1.1)
+
+
+def test_a_sidewalk_round_a_block_is_a_ring():
+    (row,) = footways(sidewalk=[box(0, 0, 60, 40) - box(2, 2, 58, 38)]).itertuples()
+    assert row.from_node == row.to_node
+    assert row.length_m == pytest.approx(192, abs=4)
+
+
+@pytest.mark.parametrize(
+    ("gap_m", "between", "expected"),
+    [
+        (8, {}, 1),
+        (17, {}, 2),
+        (17, {"paving": [box(40, 0, 57, 20)]}, 1),
+        (30, {"paving": [box(40, 0, 70, 20)]}, 2),
+        (4, {"street": [STREET, box(40, 0, 44, 40)]}, 2),
+        (4, {"building": [box(41, 0, 43, 10)]}, 2),
+        (8, {"ground": GROUND - box(40, -50, 48, 50)}, 2),
+    ],
+)
+def test_only_safe_breaks_are_bridged(gap_m, between, expected):
+    assert networks(sidewalk=broken(40, 40 + gap_m), **between) == expected
+
+
+def test_a_path_that_stops_short_of_a_sidewalk_joins_it():
+    assert networks(sidewalk=[box(0, 0, 100, 2), box(50, 4, 52, 40)]) == 1
+    assert networks(sidewalk=[box(0, 0, 100, 2), box(50, 12, 52, 40)]) == 2
+
+
+@pytest.mark.parametrize("ground", [GROUND, shapely.Polygon()])
+def test_no_sidewalks_give_an_empty_layer(ground):
+    assert footways(ground=ground).empty
+    assert footways(ground=ground, sidewalk=[box(0, 0, 2, 2)]).empty
