@@ -5,15 +5,17 @@ import pyproj
 import pytest
 import rasterio
 import shapely
+from rasterio import warp
 
 from aerialscan.imagery.scene import open_scene
 from aerialscan.imagery.sources import Source
 from aerialscan.labels.folders import read_whole
+from tests.imagery.reading import mosaic
 from tests.support import DATA, agreement, layer, run
 
 pytestmark = pytest.mark.real
 RASTERS = DATA / "rasters"
-WORKS = {  # options, the larger side of a pixel in metres, and a floor for the count of cars
+WORKS = {  # options, the larger side of a pixel in metres, and a floor for the cars, if they are clear
     "jpeg-cog.tif": ((), 0.15, 4),
     "internal-mask.tif": ((), 0.15, 4),
     "black-collar.tif": ((), 0.097, 50),
@@ -21,11 +23,11 @@ WORKS = {  # options, the larger side of a pixel in metres, and a floor for the 
     "jpeg2000.jp2": ((), 0.305, 30),
     "web-mercator.tif": ((), 0.307, 3),
     "degrees.tif": ((), 0.3, 10),
-    "crs-without-epsg.tif": ((), 0.2, 0),
-    "drone-rgba.tif": (("--allow-coarse",), 0.5, 0),
-    "naip-nir-tagged-alpha.tif": (("--allow-coarse",), 0.601, 0),
-    "uint16-satellite.tif": ((), 0.3, 0),
-    "greyscale.tif": ((), 0.272, 0),
+    "crs-without-epsg.tif": ((), 0.2, None),
+    "drone-rgba.tif": (("--allow-coarse",), 0.5, None),
+    "naip-nir-tagged-alpha.tif": (("--allow-coarse",), 0.601, None),
+    "uint16-satellite.tif": ((), 0.3, None),
+    "greyscale.tif": ((), 0.272, None),
     "world-file-no-crs.jpg": (("--crs", "EPSG:2994"), 0.305, 1),
     "plain-photo.png": (("--gsd", 0.075), 0.075, 1),
     "drone-photo-gps-exif.tif": (("--gsd", 0.13), 0.13, 3),
@@ -72,7 +74,9 @@ def test_placed_and_scaled(name, result):
     _, pixel_m, fewest = WORKS[name]
     cars, surfaces, coverage = (result(name, kind) for kind in ("cars", "surfaces", "coverage"))
     assert coverage["pixel_m"].to_numpy() == pytest.approx(pixel_m, abs=0.002)
-    assert len(cars) >= fewest
+    if fewest:
+        assert len(cars) >= fewest
+    assert surfaces["area_m2"].sum() > 10
     assert surfaces.is_valid.all()
     assert shapely.coverage_is_valid(surfaces.geometry.to_numpy())
     assert cars.intersects(coverage.union_all()).all()
@@ -81,6 +85,26 @@ def test_placed_and_scaled(name, result):
         shapes = shapely.orient_polygons(surfaces.to_crs(4326).geometry.to_numpy())
         true_m2 = [geod.geometry_area_perimeter(shape)[0] for shape in shapes]
         assert surfaces["area_m2"].to_numpy() == pytest.approx(true_m2, rel=0.002)
+
+
+@pytest.mark.parametrize("name", [name for name in WORKS if not {"--gsd", "--crs"} & set(WORKS[name][0])])
+def test_the_model_sees_what_gdal_warps_to_its_grid(name):
+    scene = mosaic(RASTERS / name)
+    grid, rgba = scene.grid, scene.read(scene.grid.box).rgba
+    expected = np.zeros(rgba.shape[:2])
+    with rasterio.open(RASTERS / name) as file:
+        where = {"src_transform": file.transform, "dst_transform": grid.transform}
+        warp.reproject(
+            file.read(1),
+            expected,
+            src_crs=file.crs,
+            dst_crs=file.crs,
+            resampling=warp.Resampling.cubic,
+            **where,
+        )
+    seen = rgba[..., 3] == 255
+    assert seen.mean() > 0.25
+    assert np.corrcoef(rgba[seen, 0], expected[seen])[0, 1] > 0.98
 
 
 def test_a_mask_leaves_the_same_cars(result):

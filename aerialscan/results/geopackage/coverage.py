@@ -116,6 +116,4 @@ def _moved(geometry: np.ndarray, source: str | None, target: str | None) -> np.n
         return geometry
     if not (source and target) or Ground.of(source).flat_unit_m or Ground.of(target).flat_unit_m:
         return np.full(len(geometry), None)
-    moved = reproject(geometry, source, target)
-    moved[~np.isfinite(shapely.bounds(moved)).all(1)] = None
-    return moved
+    return reproject(geometry, source, target, lenient=True)
