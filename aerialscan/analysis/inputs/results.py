@@ -15,7 +15,7 @@ from aerialscan.analysis.inputs.plane import Plane, with_short_edges
 from aerialscan.errors import DataError
 from aerialscan.geo.ground import Ground, reproject
 from aerialscan.results.classes import FORMAT_1, Classes, Role
-from aerialscan.results.contract import CARS, COVERAGE, SCANNED, SURFACES, LayerSpec
+from aerialscan.results.contract import CARS, COVERAGE, CROSSINGS, SCANNED, SURFACES, LayerSpec
 from aerialscan.results.reader import ResultFile
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ class Findings:
     scanned: dict[LayerSpec, Places]
     """For each layer that has rows in the coverage."""
     classes: Classes = FORMAT_1
+    crossings: Places | None = None
 
     @property
     def layers(self) -> list[LayerSpec]:
@@ -130,7 +131,7 @@ def read_findings(file: ResultFile, plane: Plane | None = None) -> Findings:
         if len(shapes) or (file.coverage(layer) and frames[layer].empty):
             crs = file.crs(COVERAGE)
             scanned[layer] = Places(dissolved(_in_metres(shapes, plane, Ground.of(crs) if crs else ground)))
-    findings = Findings(file.path, plane, cars, surfaces, scanned, file.classes)
+    findings = Findings(file.path, plane, cars, surfaces, scanned, file.classes, _crossings(file, plane))
     _refuse_far(findings)
     return findings
 
@@ -188,6 +189,14 @@ def _surfaces(file: ResultFile, frame: GeoDataFrame, plane: Plane, ground: Groun
         )
     shapes = _in_metres(polygons_only(frame.geometry.to_numpy()), plane, ground)
     return {name: Places(dissolved(shapes[(names == name).to_numpy(bool)])) for name in outlined}
+
+
+def _crossings(file: ResultFile, plane: Plane) -> Places | None:
+    if not file.has(CROSSINGS):
+        return None
+    crs = file.crs(CROSSINGS)
+    polygons = polygon_parts(file.read(CROSSINGS).geometry.to_numpy())
+    return Places(repaired(_in_metres(polygons, plane, Ground.of(crs) if crs else plane.ground)))
 
 
 def _refuse_far(findings: Findings) -> None:

@@ -2,6 +2,7 @@
 
 A fingerprint is a digest of a layer's fields, CRS and rows. Opening, styling, indexing or compacting the file
 leaves it as it is. Any edit changes it, whichever program makes it, which a time stamp would not ensure.
+The fields that `measure` adds to a layer count only where an analyst has corrected them.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from enum import Enum
 from functools import cache
 
 from aerialscan.results.contract import BY_NAME, LAYERS, LayerSpec
-from aerialscan.results.geopackage import coverage, schema
+from aerialscan.results.geopackage import added, coverage, schema
 from aerialscan.results.geopackage.database import column_names, insert, quoted, select, table_names
 from aerialscan.results.layer import Layer
 
@@ -94,7 +95,11 @@ def fingerprint(db: sqlite3.Connection, layer: str) -> str | None:
     table = schema.feature_table(db, layer)
     if not table:
         return None
-    fields = schema.field_types(db, table)
+    measured = added.recorded_fields(layer, table.columns)
+    left_out = {*measured, *map(added.record_of, measured)}
+    fields = {
+        name: kind for name, kind in schema.field_types(db, table).items() if name.lower() not in left_out
+    }
     digest = hashlib.sha256(ascii((fields, table.srs_id)).encode())
     columns = ", ".join(map(quoted, [table.geometry_column, table.key_column, *fields]))
     cursor = db.execute(f"SELECT {columns} FROM {quoted(layer)} ORDER BY 2")
@@ -102,6 +107,8 @@ def fingerprint(db: sqlite3.Connection, layer: str) -> str | None:
         for shape, *values in rows:
             digest.update(shape if isinstance(shape, bytes) else ascii(shape).encode())
             digest.update(ascii(values).encode())
+    for correction in added.corrections(db, table):
+        digest.update(ascii(correction).encode())
     return digest.hexdigest()
 
 

@@ -16,7 +16,8 @@ from aerialscan.errors import OutputError
 from aerialscan.results.contract import LayerSpec
 from aerialscan.results.files import check_folder, unique_word
 from aerialscan.results.geopackage import coverage, ledger, schema, systems
-from aerialscan.results.geopackage.database import writing
+from aerialscan.results.geopackage.added import Additions, add_fields
+from aerialscan.results.geopackage.database import is_view, writing
 from aerialscan.results.geopackage.keeping import Kept, check_room, make_room
 from aerialscan.results.geopackage.rows import insert_features
 from aerialscan.results.layer import Layer
@@ -38,13 +39,16 @@ class GeoPackage:
                 db.execute("PRAGMA user_version = 0")  # only a write shows a read-only file
                 db.execute("ROLLBACK")
 
-    def write(self, layers: Sequence[Layer], overwrite: bool) -> dict[str, str]:
+    def write(
+        self, layers: Sequence[Layer], overwrite: bool, additions: Additions | None = None
+    ) -> dict[str, str]:
         """Add all the layers or none. Gives the new name of each layer that was in the way and is kept.
 
+        `additions` are fields for layers that the file has, which are filled in the same transaction.
         On any failure the layers are saved in a file of their own, which the OutputError names.
         """
         try:
-            kept, stale = self._write(layers, overwrite)
+            kept, stale = self._write(layers, overwrite, additions=additions)
         except Exception as error:  # whatever it is, hours of scanning may be at stake
             rescued = self._rescue(layers)
             if not rescued:
@@ -64,7 +68,11 @@ class GeoPackage:
         return {item.layer: item.new_name for item in kept}
 
     def _write(
-        self, layers: Sequence[Layer], overwrite: bool, styled: bool = True
+        self,
+        layers: Sequence[Layer],
+        overwrite: bool,
+        styled: bool = True,
+        additions: Additions | None = None,
     ) -> tuple[list[Kept], list[LayerSpec]]:
         names, is_new = [layer.name for layer in layers], not self.path.exists()
         try:
@@ -75,6 +83,7 @@ class GeoPackage:
                 kept = make_room(db, names)
                 for layer in layers:
                     _put(db, layer)
+                _add_in_place(db, self.path, additions or {})
                 if styled:
                     add_default_styles(db, layers)
                 ledger.record(db, layers)
@@ -97,6 +106,15 @@ class GeoPackage:
                     GeoPackage(rescued)._write(layers, overwrite=False, styled=styled)
                     return rescued
         return None
+
+
+def _add_in_place(db: sqlite3.Connection, path: Path, additions: Additions) -> None:
+    for layer, fields in additions.items():
+        table = schema.feature_table(db, layer.name)
+        if is_view(db, layer.name):
+            log.warning("%s: %s is a view, so it gets no new fields: save it as a layer", path, layer)
+        elif not (table and add_fields(db, table, fields)):
+            raise OutputError(f"{path}: the layer {layer} changed while it was measured: run again")
 
 
 def _put(db: sqlite3.Connection, layer: Layer) -> None:
