@@ -1,7 +1,7 @@
 """Drawing the layers other than `cars`, in the colours of their QGIS styles, and totalling them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -9,18 +9,19 @@ import shapely
 
 from aerialscan.pictures import text
 from aerialscan.pictures.cars import draw_cars
+from aerialscan.pictures.footways import draw_footways
 from aerialscan.pictures.legend import Entry, Section
 from aerialscan.pictures.pen import LINES, POINTS, POLYGONS, Pen
 from aerialscan.pictures.result import Features
 from aerialscan.pictures.sheet import rgba
+from aerialscan.pictures.tally import Tally
 from aerialscan.results import contract
 from aerialscan.results.classes import Classes
 from aerialscan.results.contract import LayerSpec
 from aerialscan.results.styles import palette
-from aerialscan.results.styles.palette import INK, PAPER, UNKNOWN, Step
+from aerialscan.results.styles.palette import INK, PAPER, UNKNOWN
 
 _MOST_OTHER_CLASSES = 4
-_UNKNOWN_STEP = Step(0, "unknown", UNKNOWN, 0.5)
 
 
 def draw_surfaces(pen: Pen, batches: Iterable[Features], classes: Classes) -> list[Section]:
@@ -56,7 +57,7 @@ def draw_crossings(pen: Pen, batches: Iterable[Features]) -> list[Section]:
 
 
 def draw_parking(pen: Pen, batches: Iterable[Features]) -> list[Section]:
-    lots = _Tally(palette.OCCUPANCY, palette.UNKNOWN_OCCUPANCY)
+    lots = Tally(palette.OCCUPANCY, palette.UNKNOWN_OCCUPANCY)
     for batch in batches:
         _draw_lots(pen, batch.geometry, batch.numbers("occupancy"), lots)
     return [Section("Lots by occupancy", text.count(lots.total), "area", lots.entries(text.count))]
@@ -64,7 +65,7 @@ def draw_parking(pen: Pen, batches: Iterable[Features]) -> list[Section]:
 
 def draw_usage(pen: Pen, batches: Iterable[Features]) -> list[Section]:
     """A place has a row for each date. It is drawn and counted once, by what those have in common."""
-    places, seen = _Tally(palette.OCCUPANCY, palette.UNKNOWN_OCCUPANCY), set()
+    places, seen = Tally(palette.OCCUPANCY, palette.UNKNOWN_OCCUPANCY), set()
     for batch in batches:
         geometry, capacity = batch.geometry.copy(), batch.numbers("capacity")
         for index, key in enumerate(map(hash, geometry)):
@@ -78,7 +79,7 @@ def draw_usage(pen: Pen, batches: Iterable[Features]) -> list[Section]:
 
 
 def draw_streets(pen: Pen, batches: Iterable[Features]) -> list[Section]:
-    streets = _Tally(palette.WIDTH_M)
+    streets = Tally(palette.WIDTH_M)
     for batch in batches:
         lines, width_m = pen.parts(batch.geometry, LINES), batch.numbers("width_m")
         steps = list(map(streets.add, width_m[lines.feature], pen.lengths_m(lines)))
@@ -101,7 +102,7 @@ def draw_zones(pen: Pen, batches: Iterable[Features]) -> list[Section]:
 
 
 def draw_stays(pen: Pen, batches: Iterable[Features]) -> list[Section]:
-    stays = _Tally(palette.DATES)
+    stays = Tally(palette.DATES)
     for batch in batches:
         points, dates = pen.parts(batch.geometry, POINTS), batch.numbers("dates")
         for centre, number in zip(
@@ -114,30 +115,7 @@ def draw_stays(pen: Pen, batches: Iterable[Features]) -> list[Section]:
     return [Section("Cars that stayed", text.count(stays.total), "dot", stays.entries(text.count))]
 
 
-class _Tally:
-    """Amounts by the step of a graded style."""
-
-    def __init__(self, steps: Sequence[Step], unknown: Step = _UNKNOWN_STEP) -> None:
-        self._steps, self._unknown = steps, unknown
-        self._amounts = dict.fromkeys(steps, 0.0)
-
-    def add(self, value: float, amount: float) -> Step:
-        step = next((step for step in reversed(self._steps) if value >= step.low), self._unknown)
-        self._amounts[step] = self._amounts.get(step, 0) + amount
-        return step
-
-    @property
-    def total(self) -> float:
-        return sum(self._amounts.values())
-
-    def entries(self, written: Callable[[float], str]) -> list[Entry]:
-        return [
-            Entry(step.label, step.color, written(amount), step.opacity)
-            for step, amount in self._amounts.items()
-        ]
-
-
-def _draw_lots(pen: Pen, geometry: np.ndarray, occupancy: np.ndarray, tally: _Tally) -> None:
+def _draw_lots(pen: Pen, geometry: np.ndarray, occupancy: np.ndarray, tally: Tally) -> None:
     polygons = pen.parts(geometry, POLYGONS)
     steps = {index: tally.add(occupancy[index], 1) for index in set(polygons.feature.tolist())}
     for index, polygon in polygons:
@@ -152,6 +130,7 @@ def painters(classes: Classes) -> dict[LayerSpec, Callable[[Pen, Iterable[Featur
         contract.PARKING: draw_parking,
         contract.USAGE: draw_usage,
         contract.STREETS: draw_streets,
+        contract.FOOTWAYS: draw_footways,
         contract.ZONES: draw_zones,
         contract.CARS: draw_cars,
         contract.STAYS: draw_stays,

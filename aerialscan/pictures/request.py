@@ -9,14 +9,24 @@ from typing import TYPE_CHECKING
 
 from aerialscan.errors import UsageError
 from aerialscan.options import ScanOptions
-from aerialscan.results.contract import CARS, CROSSINGS, PARKING, STAYS, STREETS, SURFACES, USAGE, ZONES
+from aerialscan.results.contract import (
+    CARS,
+    CROSSINGS,
+    FOOTWAYS,
+    PARKING,
+    STAYS,
+    STREETS,
+    SURFACES,
+    USAGE,
+    ZONES,
+)
 
 if TYPE_CHECKING:
     from aerialscan.imagery.sources import Source
 
 Bounds = tuple[float, float, float, float]
 
-LAYERS = (SURFACES, CROSSINGS, PARKING, USAGE, STREETS, ZONES, CARS, STAYS)
+LAYERS = (SURFACES, CROSSINGS, PARKING, USAGE, STREETS, FOOTWAYS, ZONES, CARS, STAYS)
 """From the lowest to the topmost."""
 SIZE_PX, SMALLEST_PX, LARGEST_PX = 1600, 200, 4000
 

@@ -28,9 +28,11 @@ def findings(ground=GROUND, crossings=None, turn=0, **drawn):
 
     drawn = {"street": [STREET], **drawn}
     surfaces = {one.name: places(drawn.get(one.name, [])) for one in STANDARD.outlined}
-    more = {} if crossings is None else {"crossings": places(crossings)}
+    marked = None if crossings is None else places(crossings)
     plane = Plane(Ground(None, 1.0))
-    return Findings(Path("drawn.gpkg"), plane, None, surfaces, {SURFACES: places([ground])}, STANDARD, **more)
+    return Findings(
+        Path("drawn.gpkg"), plane, None, surfaces, {SURFACES: places([ground])}, STANDARD, crossings=marked
+    )
 
 
 def beside(kerb=KERB, **drawn):
@@ -149,3 +151,61 @@ def test_a_path_that_stops_short_of_a_sidewalk_joins_it():
 def test_no_sidewalks_give_an_empty_layer(ground):
     assert footways(ground=ground).empty
     assert footways(ground=ground, sidewalk=[box(0, 0, 2, 2)]).empty
+
+
+BOTH_SIDES = [box(0, 0, 100, 2), box(0, -10, 100, -8)]
+
+
+def assert_nodes_are_shared_exactly(rows):
+    places = {
+        (node, row.geometry.coords[end])
+        for row in rows.itertuples()
+        for node, end in ((row.from_node, 0), (row.to_node, -1))
+    }
+    assert len(places) == len({node for node, _ in places}) == len({xy for _, xy in places})
+
+
+@pytest.mark.parametrize("turn", [0, 31])
+@pytest.mark.parametrize(
+    "paint", [box(48, -8, 51, 0), box(48, -8, 51, -3), box(48, -6, 51, -2)], ids=["whole", "half", "worn"]
+)
+def test_a_crossing_joins_both_sidewalks(paint, turn):
+    measured = footways_layer(findings(sidewalk=BOTH_SIDES, crossings=[paint], turn=turn))
+    rows = measured.layer.frame
+    (crossing,) = rows[rows["kind"] == "crossing"].itertuples()
+    assert (len(rows), crossing.width_m, measured.totals["networks"]) == (5, 3, 1)
+    assert crossing.length_m == pytest.approx(10, abs=0.5)
+    assert_nodes_are_shared_exactly(rows)
+
+
+def test_a_crossing_that_is_wider_than_long_still_leads_across():
+    drawn = {"street": [box(0, -4, 100, 0)], "sidewalk": [box(0, 0, 100, 2), box(0, -6, 100, -4)]}
+    assert networks(crossings=[box(47, -4, 53, 0)], **drawn) == 1
+
+
+def test_no_crossing_is_invented():
+    assert footways_layer(findings(sidewalk=BOTH_SIDES)).totals["crossings"] is None
+    assert networks(sidewalk=BOTH_SIDES) == networks(sidewalk=BOTH_SIDES, crossings=[]) == 2
+
+
+def test_a_crossing_leads_through_no_building():
+    sidewalks, building = [box(0, 4, 100, 6), BOTH_SIDES[1]], box(30, 0.5, 70, 4)
+    assert networks(sidewalk=sidewalks, crossings=[box(48, -8, 51, 0)]) == 1
+    assert networks(sidewalk=sidewalks, crossings=[box(48, -8, 51, 0)], building=[building]) == 2
+
+
+def test_two_crossings_meet_on_their_island():
+    streets = [STREET, box(0, 3, 100, 11)]
+    paint = [box(48, -8, 51, 0), box(50, 3, 53, 11)]
+    assert networks(street=streets, sidewalk=[BOTH_SIDES[1], box(0, 11, 100, 13)], crossings=paint) == 1
+
+
+@pytest.mark.parametrize("open_side", [shapely.Polygon(), box(45, 4.5, 55, 9)], ids=["ring", "U"])
+def test_crossings_that_touch_round_a_junction_join_its_corners(open_side):
+    streets = box(0, -5, 100, 5) | box(45, -50, 55, 50)
+    sidewalks = (streets.buffer(2) & box(0, -50, 100, 50)) - streets
+    paint = (box(42.5, -7.5, 57.5, 7.5) - box(45.5, -4.5, 54.5, 4.5) - open_side) & streets
+    rows = footways(street=[streets], sidewalk=sidewalks.geoms, crossings=[paint])
+    assert networks(street=[streets], sidewalk=sidewalks.geoms, crossings=[paint]) == 1
+    assert not rows.intersects(box(47, -3, 53, 3)).any()
+    assert_nodes_are_shared_exactly(rows)

@@ -14,8 +14,8 @@ from aerialscan.analysis.streets.scan_edge import ScanEdge
 from aerialscan.geo.components import connected_components
 from aerialscan.results.classes import Role
 from aerialscan.results.contract import FOOTWAYS, SURFACES
+from aerialscan.results.styles.footways import CROSSING_KIND, SIDEWALK_KIND
 
-SIDEWALK, CROSSING = "sidewalk", "crossing"
 _STEP_M = 1.5
 _REACH_M = 7.5
 """To either side. A wider place is a square, or the mouth of another path."""
@@ -24,7 +24,7 @@ _REACH_M = 7.5
 def footways_layer(findings: Findings) -> Measured:
     nothing = Places(np.array([], object))
     sidewalks = findings.surfaces_with(Role.SIDEWALK) or nothing
-    marked = getattr(findings, "crossings", None)
+    marked = findings.crossings
     lines, nodes, is_crossing = network(sidewalks.shapes, (marked or nothing).shapes, Surroundings(findings))
 
     scan_edge = ScanEdge(findings.scanned.get(SURFACES))
@@ -33,7 +33,7 @@ def footways_layer(findings: Findings) -> Measured:
     widths_m[is_crossing] = _widths_m(lines[is_crossing], marked or nothing, scan_edge)
     length_m = shapely.length(lines).round(1)
     fields = {
-        "kind": np.where(is_crossing, CROSSING, SIDEWALK).astype(object),
+        "kind": np.where(is_crossing, CROSSING_KIND, SIDEWALK_KIND).astype(object),
         "from_node": nodes[:, 0] + 1,
         "to_node": nodes[:, 1] + 1,
         "length_m": length_m,

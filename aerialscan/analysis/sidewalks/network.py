@@ -9,7 +9,7 @@ from aerialscan.analysis.sidewalks.bridges import bridges
 from aerialscan.analysis.sidewalks.crossings import crossing_links
 from aerialscan.analysis.sidewalks.skeleton import skeleton
 from aerialscan.analysis.sidewalks.surroundings import Surroundings
-from aerialscan.analysis.streets.branches import _Graph, _trace
+from aerialscan.analysis.streets.branches import traced_paths
 from aerialscan.geo.components import connected_components
 
 _TWIG_M = 5.0
@@ -67,7 +67,7 @@ def network(sidewalks: np.ndarray, marked: np.ndarray, around: Surroundings) -> 
 
 def _lines(links: np.ndarray, node_count: int, first_crossing_node: int) -> _Lines:
     """A line ends at a junction, at a dead end, and where a sidewalk turns into a crossing."""
-    paths = list(_trace(_Graph(node_count, links)))
+    paths = traced_paths(node_count, links)
     path = np.repeat(np.arange(len(paths)), [len(nodes) for nodes in paths])
     nodes = np.concatenate([np.empty(0, int), *paths])
     within = np.diff(path) == 0

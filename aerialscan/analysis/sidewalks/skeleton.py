@@ -1,14 +1,14 @@
 """The middle of the sidewalks as a graph, with a node every metre or so."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from aerialscan.analysis.streets.branches import street_paths
+from aerialscan.analysis.streets.branches import Pruning, pruned_paths
 from aerialscan.analysis.streets.medial import medial_axis
 from aerialscan.analysis.streets.outlines import unit
 
-_SCALE = 2.0
+_ON_FOOT = Pruning(spur_m=4.0, sliver_radius_m=0.4)
 _TAPER_NODES = 6
 _TAPER = 0.85
 """An end is cut back until the sidewalk has this share of the width that it has a little farther in."""
@@ -29,7 +29,7 @@ class Skeleton:
 def skeleton(sidewalks: np.ndarray) -> Skeleton:
     """The pruned medial axis, without the tips that swerve into the corners of a sidewalk's end."""
     axis = medial_axis(sidewalks)
-    paths = street_paths(replace(axis, xy=axis.xy * _SCALE, radius_m=axis.radius_m * _SCALE))
+    paths = pruned_paths(axis, _ON_FOOT)
     arms = np.bincount(np.array([path[[0, -1]] for path in paths], int).ravel(), minlength=len(axis.xy))
     links, ends = [np.empty((0, 2), int)], []
     for path in paths:

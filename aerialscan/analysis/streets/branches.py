@@ -1,4 +1,4 @@
-r"""From the medial axis, which has a spur for every corner of the kerb, to the paths that are streets.
+r"""From the medial axis, which has a spur for every corner of the kerb, to the paths that are ways.
 
 This is skeleton pruning as morphology does it (thin the ends, then dilate those that remain), with
 lengths in metres in place of a count of passes:
@@ -22,11 +22,17 @@ import numpy as np
 
 from aerialscan.analysis.streets.medial import Axis
 
-_SPUR_M = 8.0
-"""A branch must reach this far beyond the street that it leaves, or half that street's width if more."""
-_SLIVER_RADIUS_M = 1.0
-"""A dead end that no car would fit in adds nothing to its branch's reach."""
 _NO_NODE = -1
+
+
+class Pruning(NamedTuple):
+    spur_m: float
+    """A branch must reach this far beyond the way that it leaves, or half that way's width if more."""
+    sliver_radius_m: float
+    """A dead end that is too narrow to be used adds nothing to its branch's reach."""
+
+
+_FOR_CARS = Pruning(spur_m=8.0, sliver_radius_m=1.0)
 
 
 class _Graph:
@@ -57,13 +63,20 @@ class _Peeled(NamedTuple):
 
 
 def street_paths(axis: Axis) -> list[np.ndarray]:
+    return pruned_paths(axis, _FOR_CARS)
+
+
+def pruned_paths(axis: Axis, pruning: Pruning) -> list[np.ndarray]:
+    kept = _regrow(axis, _peel(axis, pruning), pruning.sliver_radius_m)
+    return traced_paths(len(kept), axis.links[kept[axis.links].all(1)])
+
+
+def traced_paths(node_count: int, links: np.ndarray) -> list[np.ndarray]:
     """The nodes of each path between junctions and ends. A path round a ring starts where it ends."""
-    kept = _regrow(axis, _peel(axis))
-    links = axis.links[kept[axis.links].all(1)]
-    return list(_trace(_Graph(len(kept), links)))
+    return list(_trace(_Graph(node_count, links)))
 
 
-def _peel(axis: Axis) -> _Peeled:
+def _peel(axis: Axis, pruning: Pruning) -> _Peeled:
     """A node's reach is the way from it to the farthest kerb, through the nodes peeled from it so far."""
     graph = _Graph(len(axis.xy), axis.links)
     kept = graph.degree > 0
@@ -72,9 +85,9 @@ def _peel(axis: Axis) -> _Peeled:
     leaves = np.flatnonzero(graph.degree == 1)
     while len(leaves):
         radius_m = axis.radius_m[leaves]
-        reach_m[leaves] = np.where(radius_m < _SLIVER_RADIUS_M, radius_m, reach_m[leaves])
+        reach_m[leaves] = np.where(radius_m < pruning.sliver_radius_m, radius_m, reach_m[leaves])
         beyond_own_circle_m = reach_m[leaves] - radius_m
-        leaves = leaves[beyond_own_circle_m < np.maximum(_SPUR_M, radius_m)]
+        leaves = leaves[beyond_own_circle_m < np.maximum(pruning.spur_m, radius_m)]
 
         parents = graph.neighbour_sum[leaves]
         through_leaf_m = reach_m[leaves] + np.linalg.norm(axis.xy[leaves] - axis.xy[parents], axis=1)
@@ -88,13 +101,13 @@ def _peel(axis: Axis) -> _Peeled:
     return _Peeled(kept, np.flatnonzero(kept & (graph.degree == 1)), longest_twig)
 
 
-def _regrow(axis: Axis, peeled: _Peeled) -> np.ndarray:
-    """Whether each node is kept, once the ends have grown back as far as a car would fit."""
+def _regrow(axis: Axis, peeled: _Peeled, sliver_radius_m: float) -> np.ndarray:
+    """Whether each node is kept, once the ends have grown back as far as the way is wide enough."""
     kept, ends = peeled.kept.copy(), peeled.ends
     while len(ends):
         twigs = peeled.longest_twig[ends]
         twigs = twigs[twigs != _NO_NODE]
-        ends = twigs[~kept[twigs] & (axis.radius_m[twigs] >= _SLIVER_RADIUS_M)]
+        ends = twigs[~kept[twigs] & (axis.radius_m[twigs] >= sliver_radius_m)]
         kept[ends] = True
     return kept
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from aerialscan.geo.ground import Ground
 from aerialscan.results.classes import FORMAT_1
-from aerialscan.results.contract import CARS, COVERAGE, KERBS, SURFACES
+from aerialscan.results.contract import CARS, COVERAGE, FOOTWAYS, KERBS, SURFACES
 from aerialscan.results.geopackage.schema import feature_table
 from aerialscan.results.layer import Layer
 from aerialscan.results.styles import layers as styles
 from aerialscan.results.styles.cars import car_style
+from aerialscan.results.styles.footways import footway_style
 from aerialscan.results.styles.kerbs import kerb_style
 from aerialscan.results.styles.metres import Bounds, metres_in
 from aerialscan.results.styles.table import store
@@ -36,6 +37,8 @@ def _style(db: sqlite3.Connection, layer: Layer) -> str | None:
     if layer.name == SURFACES.name:
         recorded = (row.provenance.classes for row in layer.coverage)
         return styles.surfaces(next(filter(None, recorded), FORMAT_1))
+    if layer.name == FOOTWAYS.name:
+        return footway_style()
     if layer.name == KERBS.name:
         return kerb_style()
     return styles.FIXED[layer.name]() if layer.name in styles.FIXED else None
