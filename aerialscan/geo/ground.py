@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import pyproj
@@ -61,12 +61,12 @@ def reproject(geometry: Shapes, source: str | None, target: str | None, lenient:
         return moved
     if not lenient:
         raise PlacementError(
-            f"some features in {parsed_crs(source).name} lie beyond where {parsed_crs(target).name} is "
+            f"some features in {pyproj.CRS(source).name} lie beyond where {pyproj.CRS(target).name} is "
             "defined: check their CRS, and keep places that are far apart in files of their own"
         )
     shapes = np.array(moved, object)
     shapes.flat[lost] = None
-    return shapes[()]
+    return cast(Shapes, shapes[()])
 
 
 @cache

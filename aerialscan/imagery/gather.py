@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import TypeAlias
 
 import rasterio.shutil
 from rasterio._io import DatasetReaderBase
@@ -20,7 +21,7 @@ from aerialscan.imagery.sources import Source, is_scene_name
 _OPENERS = ("/vsiriopener", "/vsipythonfilelike")
 """How rasterio names what it reads through Python objects, which only the opening thread can use."""
 
-Scenes = str | os.PathLike | DatasetReaderBase | Iterable[str | os.PathLike | DatasetReaderBase]
+Scenes: TypeAlias = str | os.PathLike | DatasetReaderBase | Iterable[str | os.PathLike | DatasetReaderBase]
 """One scene or several: paths, URLs and open rasterio datasets."""
 
 
