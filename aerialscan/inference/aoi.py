@@ -12,13 +12,12 @@ import shapely
 from affine import Affine
 
 from aerialscan.geo.grid import Grid, transformed
-from aerialscan.geo.ground import LON_LAT, Ground, _transformer, parsed_crs, reproject
+from aerialscan.geo.ground import _transformer, reproject, unwrapped, world_width
 
 _SAMPLES_A_SIDE = 17
 _PIECES_AROUND = 256
 """An edge that is straight in one CRS is bent in another, so edges are cut this short before projecting."""
 _HAIRLINE_PX = 0.01
-_FULL_TURN_DEG = 360
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +42,7 @@ class Aoi:
         its own CRS, to boxes around the grid: one, or one on each side of the antimeridian.
         """
         crs = self.crs or scene_crs
-        world_width = _world_width(_projected(_samples(grid, beyond=1), grid.ground.crs, crs), crs)
-        pieces = [piece for box in _boxes_around(grid, crs) for piece in self._clipped(box, world_width)]
+        pieces = [piece for box in _boxes_around(grid, crs) for piece in self._clipped(box, world_width(crs))]
         in_pixels = [_to_pixels(piece, crs, grid) for piece in pieces]
         if len(in_pixels) > 1:
             # Halves that met at the antimeridian do so no longer, by a rounding error.
@@ -52,10 +50,10 @@ class Aoi:
         area = shapely.union_all(in_pixels).simplify(_HAIRLINE_PX)
         return only_polygons(area)
 
-    def _clipped(self, box: shapely.Polygon, world_width: float | None) -> list[shapely.Geometry]:
+    def _clipped(self, box: shapely.Polygon, world: float | None) -> list[shapely.Geometry]:
         """The area or the scene may also run on past the edge of the world, as to a longitude of 181°."""
         pieces = []
-        for shift in (0, -world_width, world_width) if world_width else (0,):
+        for shift in (0, -world, world) if world else (0,):
             turned = transformed(box, Affine.translation(shift, 0))
             near = self._tree.geometries[self._tree.query(turned)]
             piece = only_polygons(shapely.union_all(shapely.intersection(near, turned)))
@@ -75,22 +73,13 @@ def only_polygons(geometry: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all(polygons) if polygons else shapely.Polygon()
 
 
-def _samples(grid: Grid, beyond: float = 0) -> np.ndarray:
-    """A lattice of map coordinates over the grid, and `beyond` times its size around it."""
-    shares = np.linspace(-beyond, 1 + beyond, _SAMPLES_A_SIDE)
-    cols, rows = np.meshgrid(shares * grid.width, shares * grid.height)
-    return np.column_stack(grid.transform @ (cols.ravel(), rows.ravel()))
-
-
-def _projected(xy: np.ndarray, source: str | None, target: str | None) -> np.ndarray:
-    """Infinite where the target is not defined."""
-    if source == target:
-        return xy
-    return np.column_stack(_transformer(source, target).transform(*xy.T))
-
-
 def _boxes_around(grid: Grid, crs: str | None) -> list[shapely.Polygon]:
-    xy = _projected(_samples(grid), grid.ground.crs, crs)
+    """Found from a lattice of points over the grid, whose x jumps at the antimeridian."""
+    shares = np.linspace(0, 1, _SAMPLES_A_SIDE)
+    cols, rows = np.meshgrid(shares * grid.width, shares * grid.height)
+    xy = np.column_stack(grid.transform @ (cols.ravel(), rows.ravel()))
+    if crs != grid.ground.crs:
+        xy = np.column_stack(_transformer(grid.ground.crs, crs).transform(*xy.T))
     xy = xy[np.isfinite(xy).all(1)]
     if len(xy) < 2:
         return []
@@ -103,25 +92,6 @@ def _boxes_around(grid: Grid, crs: str | None) -> list[shapely.Polygon]:
 
 
 def _to_pixels(piece: shapely.Geometry, crs: str | None, grid: Grid) -> shapely.Geometry:
-    on_map = reproject(piece, crs, grid.ground.crs)
-    if world_width := _world_width(_samples(grid, beyond=1), grid.ground.crs):
-        middle, _ = grid.transform @ (grid.width / 2, grid.height / 2)
-        on_map = shapely.transform(
-            on_map,
-            lambda x, y: (x - world_width * np.round((x - middle) / world_width), y),
-            interleaved=False,
-        )
+    middle_x, _ = grid.transform @ (grid.width / 2, grid.height / 2)
+    on_map = unwrapped(reproject(piece, crs, grid.ground.crs), grid.ground.crs, middle_x)
     return only_polygons(transformed(on_map, ~grid.transform))
-
-
-def _world_width(xy: np.ndarray, crs: str | None) -> float | None:
-    """After how many map units x repeats, if these points may lie past the edge of a map of the world."""
-    parsed = parsed_crs(crs)
-    if not crs or not parsed or Ground.of(crs).flat_unit_m:
-        return None
-    if parsed.is_geographic:
-        return _FULL_TURN_DEG
-    xy = xy[np.isfinite(xy).all(1)]
-    drift = np.abs(_projected(_projected(xy, crs, LON_LAT), LON_LAT, crs) - xy)[:, 0]
-    farthest = float(drift[np.isfinite(drift)].max(initial=0))
-    return farthest if farthest and farthest > np.ptp(xy[:, 0]) else None

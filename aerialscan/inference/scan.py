@@ -23,7 +23,7 @@ from aerialscan.errors import SceneError
 from aerialscan.geo.grid import Box
 from aerialscan.geo.ground import parsed_crs
 from aerialscan.imagery.datasets import Datasets
-from aerialscan.imagery.groups import touching_groups
+from aerialscan.imagery.groups import common_crs, touching_groups
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.settings import block_cache
@@ -99,7 +99,7 @@ class Scan(Generic[Decoded]):
         self, task: Task[Decoded], scenes: Sequence[Scene], scheduler: Scheduler, aoi: Aoi | None = None
     ) -> None:
         self.task, self.scenes = task, scenes
-        self.crs = scenes[0].grid.ground.crs
+        self.crs = common_crs(scenes)
         self.on_progress: Callable[[float], object] = lambda share: None
         """Called with the share of the scan that was done since the last call."""
         self._scheduler = scheduler
@@ -163,7 +163,7 @@ class Scan(Generic[Decoded]):
             scenes = [replace(scene, source=scene.source.absolute()) for scene in scenes]
         mosaic = Mosaic(scenes, metadata.pixel_m, self._datasets)
         grid = mosaic.grid
-        area = aoi.on(grid, self.crs) if aoi else None
+        area = aoi.on(grid, self.scenes[0].grid.ground.crs) if aoi else None
         tiling = Tiling(self.task.core_px, metadata.stride_px, context_px(self.task))
         cores = tiling.cores(grid, mosaic.footprints, area)
         log.info("%s: %d windows of a %d × %d grid", scenes[0].source, len(cores), grid.width, grid.height)

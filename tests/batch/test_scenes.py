@@ -166,3 +166,11 @@ def test_segment_writes_and_reports_crossings_only_with_a_model_that_finds_them(
     use_painter(monkeypatch, overlays=())
     assert run("segment", path, "--overwrite", "-q").stderr == ""
     assert "crossings" not in layers("a.gpkg")
+
+
+def test_scenes_beyond_the_reach_of_the_first_crs_keep_their_places(tiles):
+    far = tile(north=200_000, crs="EPSG:32647")
+    run("cars", tiles[0], far.save(Path("far.tif")), "-o", "all.gpkg")
+    cars = layer("all.gpkg", "cars")
+    for name, scene in (("a.tif", tile()), ("far.tif", far)):
+        assert cars[cars["scene"] == name].to_crs(scene.crs).within(scene.outline).sum() == CARS
