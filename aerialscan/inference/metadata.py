@@ -42,6 +42,8 @@ class Metadata:
     """What a `cars` model gives for each anchor, in order."""
     chip_px: tuple[int, ...] = ()
     """The height and width of the chips in which a `cars` model takes a second look, if it does."""
+    core_px: int | None = None
+    """The side of a window's core, for a network whose layers would take too much memory at the usual one."""
     calibration: tuple[float, float] = (1, 0)
     """The slope and offset that turn the logit of a car's raw score into that of a probability."""
     terms: str = ""
@@ -49,7 +51,7 @@ class Metadata:
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
-        sizes_px = (self.stride_px, self.cell_px, self.context_px, *self.chip_px)
+        sizes_px = (self.stride_px, self.cell_px, self.context_px, self.core_px or 1, *self.chip_px)
         if not all(isinstance(px, int) and px > 0 for px in sizes_px):
             raise ValueError("sizes in pixels must be whole and above 0")
         check_scan_settings(self.pixel_m, self.coarsest_pixel_m, self.threshold, self.calibration)
@@ -100,6 +102,7 @@ def _from_format_1(properties: Mapping[str, str]) -> dict[str, str]:
         "anchor_fields": json.dumps(_FORMAT_1_FIELDS if finds_cars else ()),
         "overlays": "[]",
         "chip_px": "[]",
+        "core_px": "null",
         "terms": '""',
     }
 

@@ -91,7 +91,7 @@ class Task(Protocol[Decoded]):
 
 def core_px_for(metadata: Metadata, usual_px: int) -> int:
     """A task's usual size, or more for a model that looks far and so pays much for each border."""
-    return max(usual_px, _CONTEXTS_A_CORE * metadata.context_px)
+    return metadata.core_px or max(usual_px, _CONTEXTS_A_CORE * metadata.context_px)
 
 
 def layer_names(task: Task[Decoded]) -> list[str]:

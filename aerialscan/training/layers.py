@@ -21,11 +21,15 @@ class Network(nn.Module):
     context_px: int
     anchors: tuple[tuple[float, float], ...] = ()
     chip_px: tuple[int, ...] = ()
+    core_px: int | None = None
     clip_peaks = False
     """Whether 8 bits span the activations of a mean crop, rather than those of every crop."""
 
     keeps_statistics = False
     """Whether batch norm keeps its means and variances while training. Those of one town suit no other."""
+
+    widened: frozenset[str] = frozenset()
+    """The parameters that got outputs for new classes."""
 
     @property
     def device(self) -> torch.device:

@@ -56,6 +56,7 @@ class Start:
             anchors=network.anchors,
             anchor_fields=FIELDS if network.anchors else (),
             chip_px=network.chip_px,
+            core_px=network.core_px,
             calibration=(recipe.calibration[0], recipe.calibration[1]),
             terms=recipe.terms if inherited in recipe.terms else f"{inherited} {recipe.terms}".strip(),
         )
@@ -82,7 +83,8 @@ def starting_point(
     if problem := network.crop_problem(recipe.crop_px):
         raise ModelError(f"{recipe_name} has a crop_px that {problem}")
     if all_classes != classes:
-        weights = widened(weights, network.state_dict(), len(classes))
+        wider = widened(weights, network.state_dict(), len(classes))
+        weights, network.widened = weights | wider, frozenset(wider)
     try:
         if parent:
             network.take_over(weights)

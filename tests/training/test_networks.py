@@ -117,7 +117,7 @@ def test_mistakes_are_missed_cars_and_doubtful_false_alarms():
     ignored[:, 80:90] = 1
     labels = SimpleNamespace(rgba=np.zeros((70, 150, 4), np.uint8), xy=np.array([[21.0, 19], [30, 60]]))
     found = mistakes(Voter(), CarImage(labels, ignored))
-    assert found.tolist() == [[52, 20], [30, 60]]
+    np.testing.assert_allclose(found, [[52, 20], [30, 60]])
 
 
 def test_rounded_kernels_lie_on_the_grid_and_err_less_than_the_nearest_ones():

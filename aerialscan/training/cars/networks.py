@@ -79,6 +79,7 @@ class Paper(Network):
     """
 
     stride_px, cell_px, context_px = 32, 32, 24
+    core_px = 640  # its first layers hold 16 floats for every pixel
     anchors = ((0.25, 0.25), (0.75, 0.25), (0.5, 0.5), (0.25, 0.75), (0.75, 0.75))
 
     def __init__(self) -> None:

@@ -10,7 +10,6 @@ from onnx import helper, numpy_helper
 
 MICROSOFT = "com.microsoft"
 """The domain of onnxruntime's own fused operators."""
-TO_THE_END = 2**62
 
 Operand = str | np.ndarray | torch.Tensor | list[int]
 """The name of a value, or a constant."""
@@ -43,6 +42,11 @@ class Graph:
         inputs = [operand if isinstance(operand, str) else self.constant(operand) for operand in operands]
         self.nodes.append(helper.make_node(operator, inputs, results, **attributes))
         return results
+
+    def nested(self, result: str, *inputs: onnx.ValueInfoProto) -> onnx.GraphProto:
+        """As the body of a loop or a branch, which gives one tensor of floats."""
+        output = helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, None)
+        return helper.make_graph(self.nodes, result, inputs, [output], self.constants)
 
     def put_before(self, model: onnx.ModelProto) -> None:
         for index, node in enumerate(self.nodes):

@@ -1,18 +1,16 @@
 """The export of `Informed`, whose transformer takes tiles of one size while windows have any.
 
-    window   |     :     |     :     |     :     |      strides, which start at multiples of the stride
-    owned          [-----------][-----------]           a stride each, half a stride off
-    tiles        [---------------]                      what DINOv2 sees for each: that, and a margin
-                              [---------------]
+    window   |     :     |     :     |     :     |      strides, each as wide as a tile
+    tiles          [-----------][-----------]           half a stride off
+    core                 [===========]
 
 Tiles lie on one lattice over the whole mosaic, so every window gets the same features for the same ground.
-The convolutions then run across the tiles' borders, which leaves no seams. The outer half stride is mere
-context.
+The convolutions run across the tiles' borders, which leaves no seams. Tiles that overlap by 64 px would take
+twice the time, for 0.006 of accuracy.
 """
 
 from collections.abc import Sequence
 
-import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper
@@ -32,17 +30,17 @@ def tiled_model(network: Informed, crops: Sequence[torch.Tensor]) -> onnx.ModelP
         batches.append({STANDARD: pixels, "coarse": coarse, "fine": fine})
     model = convolutional_model(network.slim, batches, int8=True)
     del model.graph.input[1:]
-    rename(model, "pixels", "owned_pixels")
-    rename(model, "output", "owned_output")
+    rename(model, "pixels", "tiled_pixels")
+    rename(model, "output", "tiled_output")
 
     before, half = Graph("tiles"), network.stride_px // 2
-    before.op("Slice", "pixels", [half] * 2, [-half] * 2, [1, 2], name="owned_pixels")
-    tiles, counts = _cut(before, network)
+    tiled = before.op("Slice", "pixels", [half] * 2, [-half] * 2, [1, 2], name="tiled_pixels")
+    tiles, counts = _cut(before, tiled, network.tile_px)
     _stitch(before, _each_tile(before, tiles, network, crops), counts, network)
     before.put_before(model)
 
     after, cells = Graph("frame"), half // network.cell_px
-    after.op("Pad", "owned_output", [0, 0, cells, cells] * 2, name="output")
+    after.op("Pad", "tiled_output", [0, 0, cells, cells] * 2, name="output")
     after.put_after(model)
     model.graph.output[0].CopyFrom(
         helper.make_tensor_value_info("output", TensorProto.FLOAT, [1, "outputs", "rows", "columns"])
@@ -50,36 +48,35 @@ def tiled_model(network: Informed, crops: Sequence[torch.Tensor]) -> onnx.ModelP
     return model
 
 
-def _cut(graph: Graph, network: Informed) -> tuple[str, str]:
+def _cut(graph: Graph, pixels: str, side: int) -> tuple[str, str]:
     """The tiles as (tile, 1, row, column, 4), and how many there are down and across."""
-    op, stride, side = graph.op, network.stride_px, network.tile_px
-    counts = op("Sub", op("Div", op("Shape", "pixels", start=1, end=3), [stride]), [1])
-    tiles = op("Squeeze", "pixels", [0])
-    for axis in (1, 0):
-        numbers = op("Range", np.array(0), op("Gather", counts, np.array(axis)), np.array(1))
-        starts = op("Mul", op("Unsqueeze", numbers, [1]), [stride])
-        tiles = op("Gather", tiles, op("Add", starts, np.arange(side) + stride - side // 2), axis=axis)
-    return op("Reshape", op("Transpose", tiles, perm=[0, 2, 1, 3, 4]), [-1, 1, side, side, 4]), counts
+    op = graph.op
+    counts = op("Div", op("Shape", pixels, start=1, end=3), [side])
+    tiles = op("Reshape", pixels, op("Concat", [-1, side], op("Slice", counts, [1], [2]), [side * 4], axis=0))
+    return op("Reshape", op("Transpose", tiles, perm=[0, 2, 1, 3]), [-1, 1, side, side, 4]), counts
 
 
 def _each_tile(graph: Graph, tiles: str, network: Informed, crops: Sequence[torch.Tensor]) -> str:
     """One tile at a time, since all of a window's at once would take gigabytes."""
-    body = Graph("probe")
-    features = ProbeWriter(body, network, crops).write("tile")
+    probe, blank, body = Graph("probe"), Graph("blank"), Graph("tile")
+    features = ProbeWriter(probe, network, crops).write("tile")
+    # Beyond a scene's edge and in its collar, tiles are black. They all give the same.
+    black = torch.zeros_like(crops[0][:1])
+    of_black = blank.op("Identity", network.probe(standardised(black)))
+    shows_anything = body.op("Cast", body.op("ReduceMax", "tile", keepdims=0), to=TensorProto.BOOL)
+    branches = {"then_branch": probe.nested(features), "else_branch": blank.nested(of_black)}
     tile = helper.make_tensor_value_info("tile", TensorProto.UINT8, [1, network.tile_px, network.tile_px, 4])
-    result = helper.make_tensor_value_info(features, TensorProto.FLOAT, None)
-    loop = helper.make_graph(body.nodes, "probe", [tile], [result], body.constants)
-    return graph.op("Scan", tiles, body=loop, num_scan_inputs=1)
+    return graph.op(
+        "Scan", tiles, body=body.nested(body.op("If", shows_anything, **branches), tile), num_scan_inputs=1
+    )
 
 
 def _stitch(graph: Graph, features: str, counts: str, network: Informed) -> None:
     """From (tile, 1, patch, channel) to the inputs `coarse` and `fine` of the convolutions."""
     op, side = graph.op, network.patches_a_side
-    owned = side * network.stride_px // network.tile_px
-    margin, channels = (side - owned) // 2, sum(network.meaning_channels)
+    channels = sum(network.meaning_channels)
     tiles = op("Reshape", features, op("Concat", counts, [side, side, channels], axis=0))
-    tiles = op("Slice", tiles, [margin] * 2, [margin + owned] * 2, [2, 3])
-    shape = op("Concat", [1, channels], op("Mul", counts, [owned]), axis=0)
+    shape = op("Concat", [1, channels], op("Mul", counts, [side]), axis=0)
     planes = op("Reshape", op("Transpose", tiles, perm=[4, 0, 2, 1, 3]), shape)
     parts = graph.ops(
         "Split", (planes, list(network.meaning_channels)), ["coarse_patches", "fine_patches"], axis=1

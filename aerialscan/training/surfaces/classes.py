@@ -42,17 +42,17 @@ def _color(number: int) -> str:
 def widened(
     weights: dict[str, torch.Tensor], wanted: dict[str, torch.Tensor], old_classes: int
 ) -> dict[str, torch.Tensor]:
-    """The weights, with the further outputs that `wanted` has inserted after the old classes.
+    """The weights that have fewer outputs than `wanted`, with the others inserted after the old classes.
 
     A new output starts as the mean of the old classes', so that it wins nowhere and is not far behind.
     """
-    weights = dict(weights)
+    wider = {}
     for name in weights.keys() & wanted.keys():
         old = weights[name]
         for axis, (have, want) in enumerate(zip(old.shape, wanted[name].shape, strict=False)):
             if old_classes <= have < want:
                 classes, overlays = old.split([old_classes, have - old_classes], axis)
-                weights[name] = torch.cat(
+                wider[name] = torch.cat(
                     [classes, *[classes.mean(axis, True)] * (want - have), overlays], axis
                 )
-    return weights
+    return wider

@@ -11,7 +11,6 @@ from aerialscan.results.classes import Role
 
 _PAVING_WEIGHT, _DICE_WEIGHT = 0.6, 0.3
 _CROSSING_WEIGHT, _CROSSING_DICE_WEIGHT = 2.0, 0.1
-_TINY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,12 @@ class SurfaceLoss:
         logits = functional.interpolate(logits, allowed.shape[1:], mode="bilinear").contiguous()
         values = torch.arange(count, device=allowed.device, dtype=allowed.dtype)[:, None, None]
         member = ((allowed[:, None] >> values) & 1).float()
-        probability = logits[:, :count].softmax(1)
-        total = self._partial_labels(probability, member, allowed)
+        logs = logits[:, :count].log_softmax(1)
+        total = self._partial_labels(logs, member, allowed)
 
         # Thin classes hardly count in the entropy. Here a class counts where it is stated, or ruled out.
         truth = (stated[:, None] == values).float()
-        overlap_loss = _dice_loss(probability, truth, torch.maximum(truth, 1 - member))
+        overlap_loss = _dice_loss(logs.exp(), truth, torch.maximum(truth, 1 - member))
         total = total + _DICE_WEIGHT * overlap_loss[1:].mean()
         if logits.shape[1] > count:
             total = total + _crossing_loss(
@@ -52,14 +51,13 @@ class SurfaceLoss:
         return total
 
     def _partial_labels(
-        self, probability: torch.Tensor, member: torch.Tensor, allowed: torch.Tensor
+        self, logs: torch.Tensor, member: torch.Tensor, allowed: torch.Tensor
     ) -> torch.Tensor:
-        """Minus the log of the probability of a pixel's allowed classes."""
-        entropy = -((probability * member).sum(1) + _TINY).log()
+        """Minus the log of the probability of a pixel's allowed classes. `logs` are log probabilities."""
+        entropy = -_among(logs, member).logsumexp(1)
         # What is merely labelled as paved is most often paving. Without this, nothing would teach that class.
         for paving in self.sets.classes.values_with(Role.PAVING):
-            preference = -(probability[:, paving] + _TINY).log() * (allowed == self.sets.paved)
-            entropy = entropy + _PAVING_WEIGHT * preference
+            entropy = entropy - _PAVING_WEIGHT * logs[:, paving] * (allowed == self.sets.paved)
         return entropy.sum() / (allowed != self.sets.unknown).sum().clamp(min=1)
 
     def _taught_crossings(self, taught: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor] | None:
@@ -67,6 +65,11 @@ class SurfaceLoss:
         if taught is None or taught.shape[1] == self.taught_classes:
             return None
         return taught[:, self.taught_classes :], taught[:, : self.taught_classes].sum(1, keepdim=True) > 0.5
+
+
+def _among(logits: torch.Tensor, member: torch.Tensor) -> torch.Tensor:
+    """With the classes that are not allowed out of the running."""
+    return logits - 1e4 * (1 - member)
 
 
 def _dice_loss(probability: torch.Tensor, truth: torch.Tensor, counted: torch.Tensor) -> torch.Tensor:
@@ -93,5 +96,5 @@ def _distillation(logits: torch.Tensor, taught: torch.Tensor, member: torch.Tens
     """Cross-entropy against the teacher, among the classes that the label allows. So a label always wins."""
     counted = (taught.sum(1) > 0.5) & (member.sum(1) > 1)
     target = functional.normalize((taught + 1e-3) * member, p=1)
-    log_probability = (logits - 1e4 * (1 - member)).log_softmax(1)
+    log_probability = _among(logits, member).log_softmax(1)
     return -((target * log_probability).sum(1) * counted).mean()

@@ -88,7 +88,7 @@ class Informed(Network):
     """
 
     tile_px = 224
-    stride_px, cell_px, context_px = 224, Slim.cell_px, 224
+    stride_px, cell_px, context_px = tile_px, Slim.cell_px, tile_px
     patches_a_side = 21
     meaning_channels, meaning_strides = (128, 64), (16, 8)
 
@@ -134,6 +134,7 @@ class Paper(Network):
     """The published six 5×5 convolutions down and six transposed ones up, with concatenated skips."""
 
     stride_px, cell_px, context_px = 64, 1, 128
+    core_px = 1024
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
