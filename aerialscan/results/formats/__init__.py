@@ -1,0 +1,1 @@
+"""The layers of a result as spreadsheets and in other GIS formats."""
