@@ -179,6 +179,7 @@ STAYS = LayerSpec(
 CHANGES = LayerSpec(
     "changes", "Polygon", "compare", _fields(change=_KEYWORD, date=_TEXT, area_m2=_REAL, score=_REAL)
 )
+REVIEW = LayerSpec("review", "Point", "review", _fields(verdict=_KEYWORD))
 
 LAYERS = (
     CARS,
@@ -193,6 +194,7 @@ LAYERS = (
     USAGE,
     STAYS,
     CHANGES,
+    REVIEW,
 )
 """Each comes after those that it derives from."""
 SCANNED = (CARS, SURFACES)
