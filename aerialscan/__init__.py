@@ -9,8 +9,10 @@ from aerialscan.options import ScanOptions
 if TYPE_CHECKING:
     from aerialscan.api.compare import compare
     from aerialscan.api.evaluate import evaluate
+    from aerialscan.api.export import export
     from aerialscan.api.measure import measure
     from aerialscan.api.preview import preview
+    from aerialscan.api.review import review
     from aerialscan.api.scans import find_cars, find_surface_layers, find_surfaces, write_cars, write_surfaces
     from aerialscan.api.train import train
 
@@ -20,11 +22,13 @@ __all__ = [
     "ScanOptions",
     "compare",
     "evaluate",
+    "export",
     "find_cars",
     "find_surface_layers",
     "find_surfaces",
     "measure",
     "preview",
+    "review",
     "train",
     "write_cars",
     "write_surfaces",

@@ -3,7 +3,7 @@
 import click
 
 from aerialscan import __version__
-from aerialscan.cli import cars, compare, evaluate, measure, preview, segment, train
+from aerialscan.cli import cars, compare, evaluate, export, measure, preview, review, segment, train
 from aerialscan.cli.group import Verbs
 
 
@@ -19,6 +19,8 @@ for _verb in (
     measure.measure,
     compare.compare,
     preview.preview,
+    review.review,
+    export.export,
     evaluate.evaluate,
     train.train,
 ):
