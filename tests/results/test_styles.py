@@ -32,6 +32,7 @@ def test_every_layer_of_the_contract_has_one_default_style(tmp_path):
     path = tmp_path / "r.gpkg"
     write(path, "cars", [point(0, 0)], CAR, coverage=[covered(box(0, 0, 9, 9))])
     write(path, "stays", [point(0, 0)])
+    write(path, "review", [point(0, 0)])
     write(path, "streets", [box(0, 0, 9, 9).boundary])
     write(path, "kerbs", [box(0, 0, 9, 9).boundary])
     for layer in ("surfaces", "crossings", "parking", "zones", "usage"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from aerialscan.geo.ground import Ground
 from aerialscan.results.classes import FORMAT_1
-from aerialscan.results.contract import CARS, COVERAGE, FOOTWAYS, KERBS, SURFACES
+from aerialscan.results.contract import CARS, COVERAGE, FOOTWAYS, KERBS, REVIEW, SURFACES
 from aerialscan.results.geopackage.schema import feature_table
 from aerialscan.results.layer import Layer
 from aerialscan.results.styles import layers as styles
@@ -13,6 +13,7 @@ from aerialscan.results.styles.cars import car_style
 from aerialscan.results.styles.footways import footway_style
 from aerialscan.results.styles.kerbs import kerb_style
 from aerialscan.results.styles.metres import Bounds, metres_in
+from aerialscan.results.styles.review import review_style
 from aerialscan.results.styles.table import store
 
 _USUAL_PIXEL_M = 0.15
@@ -41,6 +42,8 @@ def _style(db: sqlite3.Connection, layer: Layer) -> str | None:
         return footway_style()
     if layer.name == KERBS.name:
         return kerb_style()
+    if layer.name == REVIEW.name:
+        return review_style()
     return styles.FIXED[layer.name]() if layer.name in styles.FIXED else None
 
 
