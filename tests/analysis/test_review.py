@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+import rasterio
 
 import aerialscan
 from aerialscan.analysis.review.figures import stored_review
@@ -141,6 +142,13 @@ def test_moved_imagery_is_named_and_the_sample_stays(result, answers, tmp_path):
     assert "--image" in run("review", result, "-o", page, "--overwrite", status=1).stderr
     run("review", result, "-o", page, "--overwrite", "--image", scene)
     assert true_answers(data_of(page)) == answers
+
+
+def test_gap_in_the_imagery_gives_a_blank_plot(result):
+    with rasterio.open(result.with_name("scene.tif"), "r+") as scene:
+        scene.write_mask(np.indices(scene.shape)[1] < 20)
+    aerialscan.review(result, page := result.with_name("gap.html"), image=result.with_name("scene.tif"))
+    assert {bool(pixels_of(plot).any()) for plot in data_of(page)["plots"]} == {False, True}
 
 
 def test_result_without_cars_has_only_plots(tmp_path):

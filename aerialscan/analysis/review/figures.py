@@ -64,8 +64,8 @@ def figures_of(answers: Answers) -> Figures:
         estimate=step * round(count.estimate / step),
         low=step * math.floor(count.low / step),
         high=step * math.ceil(count.high / step),
-        false=step * round(false_total / step),
-        missed=step * round(missed_total / step),
+        false=_two_digits(false_total),
+        missed=_two_digits(missed_total),
         cars_checked=len(false.stratum),
         plots_checked=len(plots),
         unsure=answers.cars.count(Verdict.UNSURE) + sum(p.unsure + p.marked(Verdict.DOUBTFUL) for p in plots),
@@ -110,6 +110,10 @@ def stored_review(file: ResultFile) -> StoredReview | None:
     except (KeyError, TypeError):
         return None
     return StoredReview(figures, file.has(CARS) and digests == Digests.of(file))
+
+
+def _two_digits(cars: float) -> int:
+    return round(float(f"{cars:.2g}"))
 
 
 def _false_cars(answers: Answers) -> Errors:

@@ -39,13 +39,13 @@ class Views:
         self._opened: dict[Source, Scene] = {}
 
     def picture(self, area: shapely.Polygon, pixel_m: float) -> Image.Image:
-        """Of an upright box on the plane, as RGBA."""
+        """Of an upright box on the plane, as RGBA. Scanned ground may have gaps, so it can be blank."""
         view = self._view(area, pixel_m)
         shown = self._scenes_in(view)
         picture = Image.new("RGBA", (view.width, view.height))
         with backdrop.block_cache(shown):
             backdrop.paste_imagery(picture, view, shown)
-        if not np.asarray(picture)[..., 3].any() and self._subject.scanned_part(area).area:
+        if not shown and self._subject.scanned_part(area).area:
             raise SceneError(
                 f"no imagery shows a place that {self._result.path} was scanned at: "
                 "name all of its scenes with --image"
