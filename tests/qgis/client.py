@@ -19,7 +19,7 @@ class Render:
 
 
 class Qgis:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, driver: str = "driver.py") -> None:
         self._folder, self._renders = folder, 0
         self._log = folder / "stderr.txt"
         # A home of its own keeps the developer's QGIS profile out of the tests, and the tests out of it.
@@ -32,7 +32,7 @@ class Qgis:
         }
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [PYTHON, Path(__file__).with_name("driver.py")],
+                [PYTHON, Path(__file__).with_name(driver)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
