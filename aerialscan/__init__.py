@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from aerialscan.api.measure import measure
     from aerialscan.api.preview import preview
     from aerialscan.api.review import review
+    from aerialscan.api.scan import scan
     from aerialscan.api.scans import find_cars, find_surface_layers, find_surfaces, write_cars, write_surfaces
     from aerialscan.api.train import train
 
@@ -29,6 +30,7 @@ __all__ = [
     "measure",
     "preview",
     "review",
+    "scan",
     "train",
     "write_cars",
     "write_surfaces",

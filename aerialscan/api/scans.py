@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 
 from aerialscan.batch.jobs import STANDARD_OUTPUT, Destination
 from aerialscan.batch.outcome import BatchError, Outcome
-from aerialscan.batch.run import Batch
+from aerialscan.batch.run import Batch, Measuring
 from aerialscan.batch.scanner import Scanner, no_imagery, refuse_dates
 from aerialscan.errors import UsageError
 from aerialscan.imagery.gather import Scenes, gather_sources
+from aerialscan.imagery.sources import Source
 from aerialscan.inference.model import Model
-from aerialscan.inference.task import Decoded, Task
+from aerialscan.inference.task import Task
 from aerialscan.options import AnyArea, AnyCrs, AnyPath, ScanOptions, check_type
 from aerialscan.results.classes import MIN_AREA_M2
 from aerialscan.results.contract import CARS, SURFACES
@@ -68,7 +69,7 @@ def find_cars(
         AerialscanError: For bad input, and if no imagery was seen. So an empty result means no cars.
     """
     options = ScanOptions.among(locals())
-    return _find(_car_task(options), scenes, options)[CARS.name]
+    return _find(car_task(options), scenes, options)[CARS.name]
 
 
 def find_surfaces(
@@ -93,7 +94,7 @@ def find_surfaces(
     the errors are those of `find_cars`.
     """
     options = ScanOptions.among(locals())
-    return _find(_surface_task(options, min_area), scenes, options)[SURFACES.name]
+    return _find(surface_task(options, min_area), scenes, options)[SURFACES.name]
 
 
 def find_surface_layers(
@@ -114,7 +115,7 @@ def find_surface_layers(
 ) -> dict[str, GeoDataFrame]:
     """As `find_surfaces`, but each layer by name: `surfaces`, and `crossings` if the model finds them."""
     options = ScanOptions.among(locals())
-    return _find(_surface_task(options, min_area), scenes, options)
+    return _find(surface_task(options, min_area), scenes, options)
 
 
 def write_cars(
@@ -157,8 +158,10 @@ def write_cars(
         AerialscanError: For other bad input, before anything is scanned.
     """
     options = ScanOptions.among(locals())
-    destination = _destination(output, overwrite, skip_existing, preview)
-    return _write(_car_task(options), scenes, options, destination, on_progress, on_outcome)
+    destination = checked_destination(output, overwrite, skip_existing, preview)
+    return write_layers(
+        [car_task(options)], gather_sources(scenes), options, destination, on_progress, on_outcome
+    )
 
 
 def write_surfaces(
@@ -191,17 +194,24 @@ def write_surfaces(
     result and the errors are those of `find_surfaces` and `write_cars`.
     """
     options = ScanOptions.among(locals())
-    destination = _destination(output, overwrite, skip_existing, preview, mask, probabilities)
-    return _write(_surface_task(options, min_area), scenes, options, destination, on_progress, on_outcome)
+    destination = checked_destination(output, overwrite, skip_existing, preview, mask, probabilities)
+    return write_layers(
+        [surface_task(options, min_area)],
+        gather_sources(scenes),
+        options,
+        destination,
+        on_progress,
+        on_outcome,
+    )
 
 
-def _car_task(options: ScanOptions) -> CarScan:
+def car_task(options: ScanOptions) -> CarScan:
     from aerialscan.cars.task import CarScan
 
     return CarScan(Model.load(os.fspath(options.model), "cars", options.device), options.threshold)
 
 
-def _surface_task(options: ScanOptions, min_area: float) -> SurfaceScan:
+def surface_task(options: ScanOptions, min_area: float) -> SurfaceScan:
     from aerialscan.surfaces.task import SurfaceScan
 
     check_type("min_area", min_area, Real, "a number")
@@ -211,7 +221,7 @@ def _surface_task(options: ScanOptions, min_area: float) -> SurfaceScan:
     return SurfaceScan(model, options.threshold, min_area)
 
 
-def _destination(
+def checked_destination(
     output: AnyPath | None,
     overwrite: bool,
     skip_existing: bool,
@@ -229,7 +239,7 @@ def _destination(
     return Destination(text("output", output), overwrite, skip_existing, *rasters, preview)
 
 
-def _find(task: Task[Decoded], scenes: Scenes, options: ScanOptions) -> dict[str, GeoDataFrame]:
+def _find(task: Task, scenes: Scenes, options: ScanOptions) -> dict[str, GeoDataFrame]:
     with Scanner(task, options) as scanner:
         opened = [scanner.open(source) for source in gather_sources(scenes)]
         refuse_dates(opened)
@@ -242,17 +252,17 @@ def _find(task: Task[Decoded], scenes: Scenes, options: ScanOptions) -> dict[str
     return frames
 
 
-def _write(
-    task: Task[Decoded],
-    scenes: Scenes,
+def write_layers(
+    tasks: Sequence[Task],
+    sources: Sequence[Source],
     options: ScanOptions,
     destination: Destination,
     on_progress: Callable[[float], object] | None,
     on_outcome: Callable[[Outcome], object] | None,
+    measuring: Measuring | None = None,
 ) -> list[Outcome]:
     if destination.output == STANDARD_OUTPUT and options.gsd:
         raise UsageError("-o - writes features in WGS 84, so it cannot go with --gsd")
-    sources = gather_sources(scenes)
     lock, scenes_done = threading.Lock(), 0.0
 
     def advance(scene_count: float) -> None:
@@ -263,7 +273,10 @@ def _write(
                 on_progress(min(1.0, scenes_done / len(sources)))
 
     outcomes = []
-    with Scanner(task, options) as scanner, closing(Batch(scanner, destination, advance).run(sources)) as run:
+    with (
+        Scanner(tasks, options) as scanner,
+        closing(Batch(scanner, destination, advance, measuring).run(sources)) as run,
+    ):
         for outcome in run:
             outcomes.append(outcome)
             for scene in outcome.scenes:

@@ -1,6 +1,7 @@
 """Deciding before any work whether a job is scanned, skipped or refused."""
 
 import logging
+from collections.abc import Sequence
 from enum import Enum, auto
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from aerialscan.batch.scanner import Scanner
 from aerialscan.errors import OutputError
 from aerialscan.imagery.datasets import GDAL_ERRORS
 from aerialscan.imagery.settings import gdal_settings
-from aerialscan.inference.task import Decoded, layer_names
+from aerialscan.inference.task import layer_names, main_layer
 from aerialscan.pictures import companion
 from aerialscan.results.files import check_new
 from aerialscan.results.geopackage.writer import GeoPackage
@@ -28,15 +29,15 @@ class Verdict(Enum):
     SKIP = auto()
 
 
-def judge(job: Job, destination: Destination, scanner: Scanner[Decoded]) -> Verdict:
-    """Raises now what writing the job's outputs would raise after the scan."""
+def judge(job: Job, destination: Destination, scanner: Scanner, later_layers: Sequence[str]) -> Verdict:
+    """Raises now what writing the job's outputs, and then `later_layers`, would raise after the scan."""
     verdict = Verdict.REPLACE if destination.overwrite else Verdict.SCAN
     if job.path:
         if destination.skip_existing:
             verdict = _on_resuming(job, job.path, destination, scanner)
             if verdict is Verdict.SKIP:
                 return verdict
-        GeoPackage(job.path).check(layer_names(scanner.task), verdict is Verdict.REPLACE)
+        GeoPackage(job.path).check([*layer_names(scanner.tasks), *later_layers], verdict is Verdict.REPLACE)
         if destination.preview:
             companion.check(job.path, list(job.scenes), destination.overwrite)
     for source in job.scenes:
@@ -45,24 +46,32 @@ def judge(job: Job, destination: Destination, scanner: Scanner[Decoded]) -> Verd
     return verdict
 
 
-def _on_resuming(job: Job, path: Path, destination: Destination, scanner: Scanner[Decoded]) -> Verdict:
-    layer = layer_names(scanner.task)[0]
+def _on_resuming(job: Job, path: Path, destination: Destination, scanner: Scanner) -> Verdict:
     if not path.is_file() or not path.stat().st_size:  # A run that was killed can leave an empty file.
         return Verdict.SCAN
     result = ResultFile(path)
-    if not result.has(layer):
+    present = [task for task in scanner.tasks if result.has(main_layer(task))]
+    if not present:
         return Verdict.SCAN
-    earlier = examine(result, layer, job.scenes, scanner)
-    rasters = (raster for source in earlier.seen for raster in destination.raster_paths(source).values())
-    reason = earlier.outdated or next(
-        (f"{raster} is missing" for raster in rasters if not raster.exists()), None
-    )
-    if not reason:
-        log.info("%s already has %s: skipped", path, layer)
+    layers = [examine(result, task, job.scenes, scanner) for task in present]
+    seen = [source for earlier in layers for source in earlier.seen]
+    reasons = [
+        *(earlier.outdated for earlier in layers if earlier.outdated),
+        *(f"it lacks the layer {main_layer(task)}" for task in scanner.tasks if task not in present),
+        *(
+            f"{raster} is missing"
+            for source in seen
+            for raster in destination.raster_paths(source).values()
+            if not raster.exists()
+        ),
+    ]
+    if not reasons:
+        log.info("%s already has %s: skipped", path, " and ".join(map(main_layer, present)))
         return Verdict.SKIP
-    if earlier.obstacle:
+    reason = reasons[0]
+    if obstacle := next((earlier.obstacle for earlier in layers if earlier.obstacle), None):
         raise OutputError(
-            f"{path} cannot be skipped, as {reason}, nor made again without loss, as {earlier.obstacle}: "
+            f"{path} cannot be skipped, as {reason}, nor made again without loss, as {obstacle}: "
             "choose another -o, or replace it with --overwrite"
         )
     log.warning("%s is made again, as %s", path, reason)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from aerialscan.batch.jobs import Destination
 from aerialscan.batch.outcome import Totals
@@ -17,12 +18,12 @@ from aerialscan.errors import OutputError
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.scan import Found, MosaicDone, Scan, SceneDone
-from aerialscan.inference.task import Decoded
+from aerialscan.inference.task import main_layer
 from aerialscan.results.contract import spec_of
 from aerialscan.results.files import unwritable
 from aerialscan.results.geojson import write_lines
-from aerialscan.results.geopackage.writer import GeoPackage
 from aerialscan.results.layer import Covered, Layer
+from aerialscan.results.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class SceneHarvest:
 
 
 def harvest(
-    scan: Scan[Decoded], sources: Sequence[Source], destination: Destination, take: Callable[[Found], object]
+    scan: Scan, sources: Sequence[Source], destination: Destination, take: Callable[[Found], object]
 ) -> dict[Source, SceneHarvest]:
     """Run a scan, hand its features to `take`, and write its rasters. `sources` are its scenes' keys."""
     counts: dict[int, Counter[str]] = defaultdict(Counter)
@@ -104,22 +105,25 @@ class PendingLayers:
             self._of_namesakes.append(found.where(waits))
         self._append(found.where(~waits))
 
-    def write(
-        self, path: Path, replace: bool, harvested: Mapping[Source, SceneHarvest], scanner: Scanner[Decoded]
-    ) -> None:
-        """All in one transaction, without the scenes that failed."""
+    def layers(self, folder: Path, harvested: Mapping[Source, SceneHarvest], scanner: Scanner) -> list[Layer]:
+        """For a file in this folder, and without the scenes that failed."""
         scenes = [one.done for one in harvested.values()]
         failed = np.array([done.error is not None for done in scenes])
         for found in self._of_namesakes:
             self._append(found.where(~failed[found.owners]))
-        layers = [self._layers.get(none.layer) or _layer(none) for none in self.empty]
+        layers = {none.layer: self._layers.get(none.layer) or _layer(none) for none in self.empty}
         dropped = {
             done.scene.source.name for done in scenes if done.error and not self._has_namesake[done.index]
         }
-        for layer in layers:
+        for layer in layers.values():
             layer.dropped_scenes = dropped
-        layers[0].coverage = [_covered(done, path.parent, scanner) for done in scenes if not done.error]
-        GeoPackage(path).write(layers, replace)
+        for index, task in enumerate(scanner.tasks):
+            layers[main_layer(task)].coverage = [
+                _covered(done.scene, done.grounds[index], folder, scanner.provenance(task, done.scene))
+                for done in scenes
+                if not done.error
+            ]
+        return list(layers.values())
 
     def _append(self, found: Found) -> None:
         if not len(found.columns):
@@ -134,12 +138,6 @@ def _layer(first: Found) -> Layer:
     return Layer(first.layer, spec_of(first.layer).geometry_type or "", first.columns)
 
 
-def _covered(done: SceneDone, folder: Path, scanner: Scanner[Decoded]) -> Covered:
-    scene = done.scene
-    return Covered(
-        done.ground,
-        scene.source.name,
-        scene.source.relative_to(folder),
-        pixel_m=round(scene.pixel_m, 4),
-        provenance=scanner.provenance(scene),
-    )
+def _covered(scene: Scene, ground: shapely.Geometry, folder: Path, provenance: Provenance) -> Covered:
+    source = scene.source
+    return Covered(ground, source.name, source.relative_to(folder), round(scene.pixel_m, 4), provenance)

@@ -41,6 +41,11 @@ class Destination:
                 f"-o {self.output} is neither FILE.gpkg, a folder ending in /, nor - for standard output"
             )
 
+    @property
+    def is_one_file(self) -> bool:
+        """Whether all scenes go to one GeoPackage, as a mosaic."""
+        return self.output not in (None, STANDARD_OUTPUT) and not _is_folder(self.output or "")
+
     def check_rasters(self, scene_count: int) -> None:
         for name in self._rasters.values():
             if not _is_folder(name) and (scene_count > 1 or not _ends_in(name, ".tif", ".tiff")):
@@ -107,7 +112,7 @@ def plan_jobs(members: Sequence[Member], destination: Destination, aoi_file: Pat
     output = destination.output
     if output == STANDARD_OUTPUT:
         jobs = [Job(members, None)]
-    elif output is not None and not _is_folder(output):
+    elif output and destination.is_one_file:
         jobs = [Job(members, Path(output))]
     else:
         jobs = [Job([member], _result_path(member.source, output, inputs)) for member in members]

@@ -55,6 +55,8 @@ class Outcome:
     """The GeoPackage comes first."""
     totals: Totals | None
     """None where no ground was scanned."""
+    measured: dict | None = None
+    """The totals of `measure`, where `scan` ran it."""
 
     @property
     def errors(self) -> list[str]:

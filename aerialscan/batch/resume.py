@@ -23,7 +23,7 @@ from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.aoi import only_polygons
-from aerialscan.inference.task import Decoded
+from aerialscan.inference.task import Task, main_layer
 from aerialscan.results.contract import COVERAGE
 from aerialscan.results.layer import Covered
 from aerialscan.results.provenance import Provenance
@@ -52,10 +52,9 @@ class Earlier:
     """Why making it again would lose something, if it would."""
 
 
-def examine(
-    result: ResultFile, layer: str, scenes: Mapping[Source, Scene], scanner: Scanner[Decoded]
-) -> Earlier:
+def examine(result: ResultFile, task: Task, scenes: Mapping[Source, Scene], scanner: Scanner) -> Earlier:
     """Raises an OutputError for a layer that was made in another way, and so is no part of this run."""
+    layer = main_layer(task)
     records: dict[str, list[Covered]] = defaultdict(list)
     for row in result.coverage(layer):
         records[row.source].append(row)
@@ -67,7 +66,7 @@ def examine(
     reasons, obstacles, seen, matched = [], [], set(), set()
     crs = next(iter(scenes.values())).grid.ground.crs
     for source, scene in scenes.items():
-        now = scanner.provenance(scene)
+        now = scanner.provenance(task, scene)
         recorded_as = _recorded_source(scene, now, records, result.path.parent)
         if recorded_as is None:
             reasons.append(f"it lacks {source}")

@@ -1,7 +1,7 @@
 """Running jobs side by side, so that one bad scene does not stop the rest.
 
-Each job goes through the same steps: its scenes are opened, it is judged, scanned, saved and previewed,
-and its `Outcome` is made from the state that they leave.
+Each job goes through the same steps: its scenes are opened, it is judged, scanned, saved, measured and
+previewed, and its `Outcome` is made from the state that they leave.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Generic
+from typing import Protocol
 
 from aerialscan.batch.checks import Verdict, judge
 from aerialscan.batch.harvest import PendingLayers, SceneHarvest, harvest, print_features
@@ -24,13 +24,30 @@ from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.scan import Scan
-from aerialscan.inference.task import Decoded, layer_names
+from aerialscan.inference.task import layer_names, main_layer
 from aerialscan.pictures import companion
+from aerialscan.results.geopackage.writer import GeoPackage
 from aerialscan.results.reader import ResultFile
 
 log = logging.getLogger(__name__)
 
 _MOST_JOBS_AT_ONCE = 8
+_WINDOWS_SHARE = 0.9
+"""Of a job's progress. The rest stands for tracing, writing and measuring."""
+
+
+class Measuring(Protocol):
+    """What `scan` does with a result once it is saved."""
+
+    @property
+    def layers(self) -> Sequence[str]:
+        """Those that it may add."""
+
+    def is_due(self, result: Path) -> bool:
+        """Of a result that needs no scan."""
+
+    def run(self, result: Path) -> dict:
+        """Gives the totals."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +60,7 @@ class _State:
     pending: PendingLayers | None = None
     output: Path | None = None
     """The GeoPackage that has the layer."""
+    measured: dict | None = None
     preview: Path | None = None
     error: str | None = None
     """Of the job as a whole."""
@@ -61,11 +79,12 @@ class _State:
 
 
 @dataclass(frozen=True)
-class Batch(Generic[Decoded]):
-    scanner: Scanner[Decoded]
+class Batch:
+    scanner: Scanner
     destination: Destination
     on_progress: Callable[[float], object] = lambda scenes: None
     """Called from any thread with the number of scenes, often a fraction, done since the last call."""
+    measuring: Measuring | None = None
 
     def run(self, sources: Sequence[Source]) -> Generator[Outcome, None, None]:
         """Outcomes in the jobs' order, after those of the jobs that need no scan, which come before any."""
@@ -93,6 +112,7 @@ class Batch(Generic[Decoded]):
         # A blank scene is ordinary among others, but alone a failure. So it waits until that is known.
         blank: list[_State] = []
         for state in threads.map(self._scanned, waiting):
+            self.on_progress((1 - _WINDOWS_SHARE) * len(state.job.scenes))
             saw_imagery |= state.saw_imagery
             if state.is_blank:
                 blank.append(state)
@@ -114,11 +134,13 @@ class Batch(Generic[Decoded]):
         if not job.scenes:
             return _State(job)
         try:
-            verdict = judge(job, self.destination, self.scanner)
+            verdict = judge(
+                job, self.destination, self.scanner, self.measuring.layers if self.measuring else ()
+            )
         except AerialscanError as error:
             return _State(job, error=str(error))
         if verdict is Verdict.SKIP:
-            return self._previewed(_State(job, verdict, output=job.path))
+            return self._previewed(self._measured(_State(job, verdict, output=job.path)))
         return _State(job, verdict)
 
     def _scanned(self, state: _State) -> _State:
@@ -139,9 +161,9 @@ class Batch(Generic[Decoded]):
         state = replace(state, scanned=scanned, pending=pending)
         return self._saved(state) if state.saw_imagery else state
 
-    def _scan(self, scenes: Mapping[Source, Scene]) -> Scan[Decoded]:
+    def _scan(self, scenes: Mapping[Source, Scene]) -> Scan:
         scan = self.scanner.scan(list(scenes.values()))
-        scan.on_progress = lambda share: self.on_progress(share * len(scenes))
+        scan.on_progress = lambda share: self.on_progress(_WINDOWS_SHARE * share * len(scenes))
         return scan
 
     def _streamed(self, scenes: Mapping[Source, Scene]) -> dict[Source, SceneHarvest]:
@@ -167,10 +189,26 @@ class Batch(Generic[Decoded]):
             return state
         path = self._safe_path(state, state.job.path)
         try:
-            state.pending.write(path, state.verdict is Verdict.REPLACE, state.scanned, self.scanner)
+            layers = state.pending.layers(path.parent, state.scanned, self.scanner)
+            remade = self.measuring.layers if self.measuring else ()
+            GeoPackage(path, remade).write(layers, state.verdict is Verdict.REPLACE)
         except AerialscanError as error:
             return replace(state, pending=None, error=str(error))
-        return self._previewed(replace(state, pending=None, output=path))
+        return self._previewed(self._measured(replace(state, pending=None, output=path)))
+
+    def _measured(self, state: _State) -> _State:
+        path = state.output
+        if not (self.measuring and path):
+            return state
+        try:
+            # A resumed run may have been stopped between the scan and its measuring.
+            if state.saw_imagery or (state.verdict is Verdict.SKIP and self.measuring.is_due(path)):
+                return replace(state, measured=self.measuring.run(path))
+        except AerialscanError as error:
+            return replace(
+                state, error=f"{path} is scanned, but `aerialscan measure` is still to do: {error}"
+            )
+        return state
 
     def _safe_path(self, state: _State, path: Path) -> Path:
         """Replacing a layer must not lose what it holds of the scenes that failed this time."""
@@ -207,17 +245,18 @@ class Batch(Generic[Decoded]):
 
     @property
     def _layer(self) -> str:
-        return layer_names(self.scanner.task)[0]
+        return main_layer(self.scanner.task)
 
     def _outcome(self, state: _State) -> Outcome:
-        written = [] if state.verdict is Verdict.SKIP else [state.output]
+        written = [] if state.verdict is Verdict.SKIP and not state.measured else [state.output]
         written += [*(path for scene in state.scanned.values() for path in scene.rasters), state.preview]
         seen = [scene.totals for scene in state.scanned.values() if scene.done.seen]
         delivered = state.output or state.job.path is None
         return Outcome(
             [self._scene_outcome(state, member) for member in state.job.members],
             [path for path in written if path],
-            Totals.summed(seen, layer_names(self.scanner.task)) if seen and delivered else None,
+            Totals.summed(seen, layer_names(self.scanner.tasks)) if seen and delivered else None,
+            state.measured,
         )
 
     def _scene_outcome(self, state: _State, member: Member) -> SceneOutcome:

@@ -1,4 +1,4 @@
-"""What the scans of one run share: the task, the options and the workers."""
+"""What the scans of one run share: the tasks, the options and the workers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Generic, Self
+from typing import Self
 
 import numpy as np
 import shapely
@@ -20,20 +20,21 @@ from aerialscan.imagery.sources import Source
 from aerialscan.inference.aoi import Aoi
 from aerialscan.inference.scan import Scan, SceneDone, Unseen
 from aerialscan.inference.scheduler import DaskScheduler, Scheduler
-from aerialscan.inference.task import Decoded, Task
+from aerialscan.inference.task import Task, as_tasks
 from aerialscan.options import AnyArea, ScanOptions
 from aerialscan.results.provenance import Provenance
 
 
-class Scanner(Generic[Decoded]):
-    def __init__(self, task: Task[Decoded], options: ScanOptions) -> None:
-        self.task, self.options = task, options
+class Scanner:
+    def __init__(self, tasks: Task | Sequence[Task], options: ScanOptions) -> None:
+        self.tasks, self.options = as_tasks(tasks), options
         self.aoi = None if options.aoi is None else _read_aoi(options.aoi)
         self._read = read_options(options)
         if options.scheduler:
             self.scheduler: Scheduler = DaskScheduler(options.scheduler)
         else:
-            task.model.check_device()
+            for task in self.tasks:
+                task.model.check_device()
             self.scheduler = Scheduler(options.threads)
 
     def __enter__(self) -> Self:
@@ -41,6 +42,11 @@ class Scanner(Generic[Decoded]):
 
     def __exit__(self, *_: object) -> None:
         self.scheduler.close()
+
+    @property
+    def task(self) -> Task:
+        """The first, whose main layer is the one that outcomes count."""
+        return self.tasks[0]
 
     @property
     def aoi_file(self) -> Path | None:
@@ -55,7 +61,7 @@ class Scanner(Generic[Decoded]):
         if source.in_memory and self.scheduler.is_remote:
             raise SceneError(f"{source} is in memory, where no --scheduler can read it: save it as a file")
         scene = open_scene(source, self._read)
-        limit_m = self.task.model.metadata.coarsest_pixel_m
+        limit_m = min(task.model.metadata.coarsest_pixel_m for task in self.tasks)
         if round(scene.pixel_m, 2) > limit_m and not self.options.allow_coarse:
             raise SceneError(
                 f"{source} has {scene.pixel_m:.3g} m pixels, too coarse for this model's limit of "
@@ -68,7 +74,7 @@ class Scanner(Generic[Decoded]):
             )
         return scene
 
-    def scan(self, scenes: Sequence[Scene]) -> Scan[Decoded]:
+    def scan(self, scenes: Sequence[Scene]) -> Scan:
         first = scenes[0].grid.ground
         for scene in scenes:
             ground = scene.grid.ground
@@ -77,14 +83,14 @@ class Scanner(Generic[Decoded]):
                     f"{scenes[0].source} and {scene.source} cannot share a layer, since not both have "
                     "a place on earth: write one file a scene, with -o DIR/"
                 )
-        return Scan(self.task, scenes, self.scheduler, self.aoi)
+        return Scan(self.tasks, scenes, self.scheduler, self.aoi)
 
-    def provenance(self, scene: Scene) -> Provenance:
+    def provenance(self, task: Task, scene: Scene) -> Provenance:
         """What a result records of how this run scanned the scene."""
-        metadata, settings = self.task.model.metadata, self.task.settings
+        metadata, settings = task.model.metadata, task.settings
         return Provenance(
             model=metadata.name,
-            model_digest=self.task.model.digest,
+            model_digest=task.model.digest,
             release=__version__,
             threshold=float(settings["threshold"]),
             min_area_m2=float(settings["min_area_m2"]) if "min_area_m2" in settings else None,

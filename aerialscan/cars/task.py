@@ -45,7 +45,9 @@ class CarScan:
         return max(merging_px, _CHIP_MARGIN_PX) if metadata.chip_px else merging_px
 
     def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
-        return decode_cars(output, pixels, window, self.model, self.settings["threshold"])
+        corner = -window.core.left, -window.core.top
+        from_corner = Window(window.core.moved(*corner), window.box.moved(*corner))
+        return decode_cars(output, pixels, from_corner, self.model, self.settings["threshold"])
 
     def no_features(self) -> list[Features]:
         fields = _fields(np.empty(0, CAR), np.empty(0), np.empty(0, bool))
@@ -63,7 +65,10 @@ class _Cars:
         self._waiting = np.empty(0, CAR)
 
     def add(self, core: Box, decoded: np.ndarray) -> list[Features]:
-        self._waiting = np.concatenate([self._waiting, decoded])
+        cars = decoded.copy()
+        cars["x"] += core.left
+        cars["y"] += core.top
+        self._waiting = np.concatenate([self._waiting, cars])
         return [self._flush()] if len(self._waiting) >= _BATCH_CARS else []
 
     def finish(self, scanned: shapely.Geometry) -> Finished:

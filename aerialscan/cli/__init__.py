@@ -3,7 +3,7 @@
 import click
 
 from aerialscan import __version__
-from aerialscan.cli import cars, compare, evaluate, export, measure, preview, review, segment, train
+from aerialscan.cli import cars, compare, evaluate, export, measure, preview, review, scan, segment, train
 from aerialscan.cli.group import Verbs
 
 
@@ -14,6 +14,7 @@ def main() -> None:
 
 
 for _verb in (
+    scan.scan,
     cars.cars,
     segment.segment,
     measure.measure,

@@ -6,7 +6,7 @@ from aerialscan.cli import options
 
 
 @click.command()
-@options.scan
+@options.one_model_scan
 def cars(**given: Any) -> None:
     """Find every car, as a point with colour and orientation.
 

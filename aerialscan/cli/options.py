@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from aerialscan.results.classes import MIN_AREA_M2
+
 _log = logging.getLogger("aerialscan")
 
 
@@ -59,14 +61,16 @@ data = click.argument(
     "data", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
 
-scan = together(
-    click.argument("scenes", nargs=-1, required=True, metavar="SCENE..."),
-    click.option(
-        "-o",
-        "--output",
-        metavar="FILE.gpkg|DIR/|-",
-        help="One mosaic, one file a scene, or GeoJSON lines. Default: scene.gpkg beside scene.tif.",
-    ),
+scenes = click.argument("scenes", nargs=-1, required=True, metavar="SCENE...")
+min_area = click.option(
+    "--min-area",
+    type=click.FloatRange(min=0),
+    default=MIN_AREA_M2,
+    show_default=True,
+    metavar="M2",
+    help="Specks and pinholes below this ground area go to their surroundings.",
+)
+scanning = together(
     overwrite,
     click.option("--skip-existing", is_flag=True, help="Skip what is scanned already, to resume a run."),
     click.option("--preview", is_flag=True, help="Also draw NAME.preview.png beside each NAME.gpkg."),
@@ -78,11 +82,22 @@ scan = together(
         metavar="FILE[:LAYER]|XMIN,YMIN,XMAX,YMAX",
         help="Scan only inside these polygons, or this box in the scene's CRS.",
     ),
-    model,
-    threshold,
     threads,
     click.option("--device", default="cpu", metavar="cpu|cuda|...", help="The onnxruntime provider."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     as_json,
+    click.option("--progress", is_flag=True, help="Say `Progress: 42%` on standard error, for programs."),
     loudness,
+)
+one_model_scan = together(
+    scenes,
+    click.option(
+        "-o",
+        "--output",
+        metavar="FILE.gpkg|DIR/|-",
+        help="One mosaic, one file a scene, or GeoJSON lines. Default: scene.gpkg beside scene.tif.",
+    ),
+    model,
+    threshold,
+    scanning,
 )

@@ -1,4 +1,4 @@
-"""What `cars` and `segment` print."""
+"""What `scan`, `cars` and `segment` print."""
 
 import json
 import logging
@@ -26,8 +26,15 @@ class _Bar:
     hidden: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
-def run_scan(write: Callable[..., object], given: dict[str, Any]) -> None:
-    """`given` are the command's options, which but for --json are the keywords of `write`."""
+def run_scan(
+    write: Callable[..., object],
+    given: dict[str, Any],
+    closing_lines: Callable[[Sequence[Outcome]], list[str]] | None = None,
+) -> None:
+    """`given` are the command's options, which but for --json and --progress are the keywords of `write`.
+
+    A verb with `closing_lines` measures too, so its JSON lines have `totals`.
+    """
     as_json, streaming = given.pop("as_json"), given["output"] == STANDARD_OUTPUT
     if as_json and streaming:
         raise UsageError("-o - fills standard output with features, so it cannot go with --json")
@@ -41,17 +48,33 @@ def run_scan(write: Callable[..., object], given: dict[str, Any]) -> None:
             for message in outcome.errors:
                 log.error("%s", message)
             if not streaming:
-                failed |= not _printed(_lines(outcome, as_json))
+                failed |= not _printed(_lines(outcome, as_json, with_totals=closing_lines is not None))
 
-    with _progress_bar() as bar:
+    with _progress_lines() if given.pop("progress") else _progress_bar() as bar:
         try:
             write(**given, on_progress=bar.show, on_outcome=report)
         except BatchError:
             failed = True
-    if not is_quiet() and (summary := _summary(outcomes)):
-        say(summary)
+    if not is_quiet():
+        for line in filter(None, [_summary(outcomes), *(closing_lines(outcomes) if closing_lines else ())]):
+            say(line)
     if failed:
         raise click.exceptions.Exit(1)
+
+
+@contextmanager
+def _progress_lines() -> Iterator[_Bar]:
+    """One for each whole percent that is reached, even with --quiet."""
+    shown = -1
+
+    def show(share: float) -> None:
+        nonlocal shown
+        if (percent := int(round(100 * share, 6))) > shown:
+            shown = percent
+            say(f"Progress: {percent}%")
+
+    show(0)
+    yield _Bar(show)
 
 
 @contextmanager
@@ -65,9 +88,10 @@ def _progress_bar() -> Iterator[_Bar]:
         yield _Bar(lambda share: bar.update(share - bar.n), bar.external_write_mode)
 
 
-def _lines(outcome: Outcome, as_json: bool) -> list[str]:
+def _lines(outcome: Outcome, as_json: bool, with_totals: bool) -> list[str]:
     if as_json:
-        return [json.dumps(asdict(scene), default=str) for scene in outcome.scenes]
+        totals = {"totals": outcome.measured} if with_totals else {}
+        return [json.dumps(asdict(scene) | totals, default=str) for scene in outcome.scenes]
     return [str(path) for path in outcome.written]
 
 
@@ -104,9 +128,11 @@ def _summary(outcomes: Sequence[Outcome]) -> str | None:
 
 def _findings(totals: Totals) -> list[str]:
     largest_first = sorted(totals.area_m2.items(), key=lambda pair: -pair[1])
-    findings = [f"{_two_figures(area_m2):,} m² of {name}" for name, area_m2 in largest_first]
+    findings = []
     for layer, count in totals.features.items():
-        if layer != SURFACES.name or not count:
+        if layer == SURFACES.name and count:
+            findings += [f"{_two_figures(area_m2):,} m² of {name}" for name, area_m2 in largest_first]
+        else:
             findings.append(f"{count:,} {layer.removesuffix('s') if count == 1 else layer}")
     return findings
 

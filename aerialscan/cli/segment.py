@@ -3,19 +3,11 @@ from typing import Any
 import click
 
 from aerialscan.cli import options
-from aerialscan.results.classes import MIN_AREA_M2
 
 
 @click.command()
-@options.scan
-@click.option(
-    "--min-area",
-    type=click.FloatRange(min=0),
-    default=MIN_AREA_M2,
-    show_default=True,
-    metavar="M2",
-    help="Specks and pinholes below this ground area go to their surroundings.",
-)
+@options.one_model_scan
+@options.min_area
 @click.option("--mask", metavar="FILE.tif|DIR/", help="Also write the class raster.")
 @click.option("--probabilities", metavar="FILE.tif|DIR/", help="Also write one band a class, in percent.")
 def segment(**given: Any) -> None:

@@ -1,4 +1,4 @@
-"""One pass of a task over some scenes, window by window.
+"""One pass of one task or several over some scenes, window by window.
 
 Scenes that touch form a mosaic. For each mosaic the scan yields its features as they are `Found`, and then
 `MosaicDone`, which says what became of each scene.
@@ -8,30 +8,28 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from importlib import import_module
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
 from aerialscan.errors import SceneError
-from aerialscan.geo.grid import Box
 from aerialscan.geo.ground import parsed_crs
 from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.groups import common_crs, touching_groups
-from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene
-from aerialscan.imagery.settings import block_cache
+from aerialscan.imagery.settings import block_cache, cache_of
 from aerialscan.inference.aoi import Aoi, only_polygons
+from aerialscan.inference.plans import Plan, Slot, visits
 from aerialscan.inference.scheduler import Scheduler
-from aerialscan.inference.task import Decoded, Features, Rasters, Task
-from aerialscan.inference.tiling import Tiling
-from aerialscan.inference.windows import VALIDITY_STEP_PX, WindowResult, context_px, scan_window
+from aerialscan.inference.task import Collector, Features, Rasters, Task, as_tasks
+from aerialscan.inference.windows import VALIDITY_STEP_PX, WindowResult, scan_windows
 from aerialscan.results.columns import Columns
 
 if TYPE_CHECKING:
@@ -40,6 +38,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _HAIR_PX = 0.05
+_MOST_SHARED_BYTES = 64 << 20
+"""Of decoded blocks that a thread keeps from one task's window for the next one's."""
 
 
 class Unseen(StrEnum):
@@ -67,11 +67,16 @@ class Found:
 class SceneDone:
     index: int
     scene: Scene
-    ground: shapely.Geometry
-    """What was scanned, in the scan's CRS."""
+    grounds: Sequence[shapely.Geometry]
+    """What each task scanned, in the scan's CRS."""
     error: str | None
     """Why it could not be read to its end. What was found on it is then incomplete."""
     unseen: Unseen | None
+
+    @property
+    def ground(self) -> shapely.Geometry:
+        """That of the first task."""
+        return self.grounds[0]
 
     @property
     def seen(self) -> bool:
@@ -86,19 +91,24 @@ class MosaicDone:
 
 
 @dataclass(frozen=True)
-class _Plan:
-    mosaic: Mosaic
+class _Group:
+    """Scenes that touch, with a plan for each task."""
+
     indexes: np.ndarray
-    """Of the mosaic's scenes, among those of the scan."""
-    aoi: shapely.Geometry | None
-    cores: list[Box]
+    """Of its scenes, among those of the scan."""
+    plans: list[Plan]
+    visits: list[list[Slot]]
 
 
-class Scan(Generic[Decoded]):
+class Scan:
     def __init__(
-        self, task: Task[Decoded], scenes: Sequence[Scene], scheduler: Scheduler, aoi: Aoi | None = None
+        self,
+        tasks: Task | Sequence[Task],
+        scenes: Sequence[Scene],
+        scheduler: Scheduler,
+        aoi: Aoi | None = None,
     ) -> None:
-        self.task, self.scenes = task, scenes
+        self.tasks, self.scenes = as_tasks(tasks), scenes
         self.crs = common_crs(scenes)
         self.on_progress: Callable[[float], object] = lambda share: None
         """Called with the share of the scan that was done since the last call."""
@@ -107,8 +117,8 @@ class Scan(Generic[Decoded]):
         self._names = np.array([scene.source.name for scene in scenes], object)
         index_of = {scene.source: index for index, scene in enumerate(scenes)}
         groups = [[index_of[scene.source] for scene in group] for group in touching_groups(scenes)]
-        self._plans = [self._plan(indexes, aoi) for indexes in groups]
-        self._window_count = sum(len(plan.cores) for plan in self._plans)
+        self._groups = [self._group(indexes, aoi) for indexes in groups]
+        self._window_count = sum(len(plan.cores) for group in self._groups for plan in group.plans)
 
     def nothing_found(self) -> list[Found]:
         """Each layer without features, but with its fields."""
@@ -117,15 +127,16 @@ class Scan(Generic[Decoded]):
             Found(
                 none.layer, Columns(none.geometry, {**none.fields, **no_scene}, self.crs), np.array([], int)
             )
-            for none in self.task.no_features()
+            for task in self.tasks
+            for none in task.no_features()
         ]
 
     def frame(self) -> GeoDataFrame:
-        """The task's main layer. Raises a SceneError where a scene cannot be read."""
+        """The first task's main layer. Raises a SceneError where a scene cannot be read."""
         return next(iter(self.frames().values()))
 
     def frames(self) -> dict[str, GeoDataFrame]:
-        """Each of the task's layers. Raises a SceneError where a scene cannot be read."""
+        """Each layer. Raises a SceneError where a scene cannot be read."""
         return self.gathered()[0]
 
     def gathered(self) -> tuple[dict[str, GeoDataFrame], list[SceneDone]]:
@@ -149,70 +160,101 @@ class Scan(Generic[Decoded]):
         return frames, scenes
 
     def __iter__(self) -> Iterator[Found | MosaicDone]:
-        window_px = self.task.core_px + 2 * context_px(self.task)
+        threads = self._scheduler.threads
         with closing(self._datasets), closing(self._scheduler.in_order(self._submitted())) as results:
-            for plan in self._plans:
-                with block_cache(plan.mosaic, window_px, self._scheduler.threads):
-                    yield from self._collected(plan, results)
+            for group in self._groups:
+                widest = max(group.plans, key=lambda plan: plan.window_m)
+                shared_bytes = threads * widest.window_bytes if len(group.plans) > 1 else 0
+                with (
+                    block_cache(widest.mosaic, widest.window_px, threads),
+                    cache_of(min(shared_bytes, threads * _MOST_SHARED_BYTES)),
+                ):
+                    yield from self._collected(group, results)
         if not self._window_count:
             self.on_progress(1)
 
-    def _plan(self, indexes: list[int], aoi: Aoi | None) -> _Plan:
-        scenes, metadata = [self.scenes[index] for index in indexes], self.task.model.metadata
+    def _group(self, indexes: list[int], aoi: Aoi | None) -> _Group:
+        scenes = [self.scenes[index] for index in indexes]
         if self._scheduler.is_remote:  # Workers elsewhere have another working directory.
             scenes = [replace(scene, source=scene.source.absolute()) for scene in scenes]
-        mosaic = Mosaic(scenes, metadata.pixel_m, self._datasets)
-        grid = mosaic.grid
-        area = aoi.on(grid, self.scenes[0].grid.ground.crs) if aoi else None
-        tiling = Tiling(self.task.core_px, metadata.stride_px, context_px(self.task))
-        cores = tiling.cores(grid, mosaic.footprints, area)
-        log.info("%s: %d windows of a %d × %d grid", scenes[0].source, len(cores), grid.width, grid.height)
-        return _Plan(mosaic, np.array(indexes), area, cores)
+        aoi_crs = self.scenes[0].grid.ground.crs
+        plans = [Plan.of(task, scenes, self._datasets, aoi, aoi_crs) for task in self.tasks]
+        for plan in plans:
+            grid, count = plan.mosaic.grid, len(plan.cores)
+            log.info("%s: %d windows of a %d × %d grid", scenes[0].source, count, grid.width, grid.height)
+        return _Group(np.array(indexes), plans, visits(plans, self._scheduler.threads))
 
-    def _submitted(self) -> Iterator[Future[WindowResult[Decoded]]]:
+    def _submitted(self) -> Iterator[Future[list[WindowResult]]]:
         """One stream for all mosaics, so that the next one's windows run while this one is finished."""
-        task = self._scheduler.share(self.task)
-        for plan in self._plans:
-            mosaic = self._scheduler.share(plan.mosaic)
-            for core in plan.cores:
-                yield self._scheduler.submit(scan_window, task, mosaic, core)
+        tasks = self._scheduler.share(self.tasks)
+        for group in self._groups:
+            mosaics = self._scheduler.share([plan.mosaic for plan in group.plans])
+            for visit in group.visits:
+                cores = [(slot.plan, group.plans[slot.plan].cores[slot.core]) for slot in visit]
+                yield self._scheduler.submit(scan_windows, tasks, mosaics, cores)
+
+    def _windows(
+        self, group: _Group, results: Iterator[list[WindowResult]]
+    ) -> Iterator[tuple[Slot, WindowResult]]:
+        """Each plan's in the order of its cores, whichever visits brought them."""
+        waiting: dict[Slot, WindowResult] = {}
+        next_core = [0] * len(group.plans)
+        for visit, brought in zip(group.visits, results, strict=False):
+            waiting.update(zip(visit, brought, strict=True))
+            self.on_progress(len(visit) / self._window_count)
+            for index in range(len(group.plans)):
+                while (slot := Slot(index, next_core[index])) in waiting:
+                    yield slot, waiting.pop(slot)
+                    next_core[index] += 1
 
     def _collected(
-        self, plan: _Plan, results: Iterator[WindowResult[Decoded]]
+        self, group: _Group, results: Iterator[list[WindowResult]]
     ) -> Iterator[Found | MosaicDone]:
-        gaps: list[shapely.Polygon] = []
+        plans = group.plans
+        gaps: list[list[shapely.Polygon]] = [[] for _ in plans]
         errors: dict[int, str] = {}
-        with closing(self.task.collector(plan.mosaic, plan.aoi)) as collector:
-            for core, result in zip(plan.cores, results, strict=False):
-                gaps += result.gaps
+        with ExitStack() as stack:
+            collectors: list[Collector] = [
+                stack.enter_context(closing(plan.task.collector(plan.mosaic, plan.aoi))) for plan in plans
+            ]
+            for slot, result in self._windows(group, results):
+                plan = plans[slot.plan]
+                gaps[slot.plan] += result.gaps
                 errors = result.failures | errors
                 if result.decoded is not None:
-                    yield from self._placed(collector.add(core, result.decoded), plan)
-                self.on_progress(1 / self._window_count)
-            imaged = _imaged_ground(plan.mosaic.footprints, gaps, sorted(errors))
-            scenes = self._scenes_done(plan, imaged, errors)
-            if not any(done.seen for done in scenes):
-                yield MosaicDone(scenes, None)
-                return
-            finished = collector.finish(_inside(_joined(imaged), plan.aoi))
-            yield from self._placed(finished.features, plan)
-            yield MosaicDone(scenes, finished.rasters)
+                    features = collectors[slot.plan].add(plan.cores[slot.core], result.decoded)
+                    yield from self._placed(features, plan, group)
+            imaged = [
+                _imaged_ground(plan.mosaic.footprints, own_gaps, sorted(errors))
+                for plan, own_gaps in zip(plans, gaps, strict=True)
+            ]
+            scenes, rasters = self._scenes_done(group, imaged, errors), None
+            if any(done.seen for done in scenes):
+                for plan, collector, ground in zip(plans, collectors, imaged, strict=True):
+                    finished = collector.finish(_inside(_joined(ground), plan.aoi))
+                    yield from self._placed(finished.features, plan, group)
+                    rasters = rasters or finished.rasters
+            yield MosaicDone(scenes, rasters)
 
-    def _scenes_done(self, plan: _Plan, imaged: np.ndarray, errors: Mapping[int, str]) -> list[SceneDone]:
-        scanned = np.array([_inside(ground, plan.aoi) for ground in imaged], object)
-        on_map = plan.mosaic.grid.to_map(scanned, self.crs)
-        scenes = []
-        for member, index in enumerate(plan.indexes.tolist()):
-            unseen = None
-            if scanned[member].is_empty and member not in errors:
-                unseen = _why_unseen(plan.mosaic.footprints[member], plan.aoi)
-            scenes.append(SceneDone(index, self.scenes[index], on_map[member], errors.get(member), unseen))
+    def _scenes_done(
+        self, group: _Group, imaged: Sequence[np.ndarray], errors: Mapping[int, str]
+    ) -> list[SceneDone]:
+        on_map = [
+            plan.mosaic.grid.to_map(np.array([_inside(one, plan.aoi) for one in ground], object), self.crs)
+            for plan, ground in zip(group.plans, imaged, strict=True)
+        ]
+        scenes, first = [], group.plans[0]
+        for member, index in enumerate(group.indexes.tolist()):
+            grounds, unseen = [ground[member] for ground in on_map], None
+            if all(ground.is_empty for ground in grounds) and member not in errors:
+                unseen = _why_unseen(first.mosaic.footprints[member], first.aoi)
+            scenes.append(SceneDone(index, self.scenes[index], grounds, errors.get(member), unseen))
         return scenes
 
-    def _placed(self, batches: Sequence[Features], plan: _Plan) -> Iterator[Found]:
+    def _placed(self, batches: Iterable[Features], plan: Plan, group: _Group) -> Iterator[Found]:
         for features in batches:
             if len(features.geometry):
-                owners = plan.indexes[plan.mosaic.scene_at(shapely.point_on_surface(features.geometry))]
+                owners = group.indexes[plan.mosaic.scene_at(shapely.point_on_surface(features.geometry))]
                 geometry = plan.mosaic.grid.to_map(features.geometry, self.crs)
                 fields = {**features.fields, "scene": self._names[owners]}
                 yield Found(features.layer, Columns(geometry, fields, self.crs), owners)

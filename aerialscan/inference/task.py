@@ -7,7 +7,7 @@ pixels --model--> output --Task.decode--> decoded --Collector--> Features, Raste
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, Protocol
 
 import numpy as np
 import shapely
@@ -17,10 +17,6 @@ from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.metadata import Metadata
 from aerialscan.inference.model import Model
 from aerialscan.inference.windows import Window
-
-Decoded = TypeVar("Decoded")
-"""What a task makes of one window. It must survive pickling, since a worker may be another machine."""
-_Taken = TypeVar("_Taken", contravariant=True)
 
 RasterKind = Literal["mask", "probabilities"]
 
@@ -52,10 +48,10 @@ class Finished:
     rasters: Rasters | None = None
 
 
-class Collector(Protocol[_Taken]):
+class Collector(Protocol):
     """Turns one mosaic's decoded windows into features."""
 
-    def add(self, core: Box, decoded: _Taken) -> Sequence[Features]:
+    def add(self, core: Box, decoded: np.ndarray) -> Sequence[Features]:
         """Take a window, and give the features that need no later one."""
 
     def finish(self, scanned: shapely.Geometry) -> Finished:
@@ -65,7 +61,7 @@ class Collector(Protocol[_Taken]):
         """Called last, also after a failure."""
 
 
-class Task(Protocol[Decoded]):
+class Task(Protocol):
     @property
     def model(self) -> Model: ...
 
@@ -75,7 +71,7 @@ class Task(Protocol[Decoded]):
 
     @property
     def core_px(self) -> int:
-        """The largest side of a window without its context. Results do not depend on it."""
+        """The largest side of a window without its context. Results barely depend on it."""
 
     @property
     def margin_px(self) -> int:
@@ -84,9 +80,10 @@ class Task(Protocol[Decoded]):
     def no_features(self) -> Sequence[Features]:
         """Each layer that it makes, empty but with its fields. The main layer comes first."""
 
-    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> Decoded: ...
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
+        """Positions in it count from the core's corner, so it holds wherever the mosaic begins."""
 
-    def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> Collector[Decoded]: ...
+    def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> Collector: ...
 
 
 def core_px_for(metadata: Metadata, usual_px: int) -> int:
@@ -94,5 +91,13 @@ def core_px_for(metadata: Metadata, usual_px: int) -> int:
     return metadata.core_px or max(usual_px, _CONTEXTS_A_CORE * metadata.context_px)
 
 
-def layer_names(task: Task[Decoded]) -> list[str]:
-    return [features.layer for features in task.no_features()]
+def as_tasks(tasks: Task | Sequence[Task]) -> list[Task]:
+    return list(tasks) if isinstance(tasks, Sequence) else [tasks]
+
+
+def main_layer(task: Task) -> str:
+    return task.no_features()[0].layer
+
+
+def layer_names(tasks: Sequence[Task]) -> list[str]:
+    return [features.layer for task in tasks for features in task.no_features()]

@@ -1,7 +1,8 @@
 """The work on one window, which is all that a worker does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import shapely
@@ -11,8 +12,6 @@ from rasterio import features
 from aerialscan.geo.grid import Box, ceil_div
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
-
-_Decoded = TypeVar("_Decoded", covariant=True)
 
 VALIDITY_STEP_PX = 2
 _BEYOND_EDGE_PX = 16
@@ -26,7 +25,7 @@ class Window:
     """The core with its context, which is what the network sees."""
 
 
-class Decoder(Protocol[_Decoded]):
+class Decoder(Protocol):
     """The part of a task that runs in the workers."""
 
     @property
@@ -36,28 +35,35 @@ class Decoder(Protocol[_Decoded]):
     def margin_px(self) -> int:
         """How far beyond a core the decoder looks at the network's output."""
 
-    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> _Decoded: ...
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
-class WindowResult(Generic[_Decoded]):
-    decoded: _Decoded | None
+class WindowResult:
+    decoded: np.ndarray | None
     """None for a window without imagery."""
     gaps: list[shapely.Polygon]
     """Where scenes have no imagery within the core, in the mosaic's pixels."""
     failures: dict[int, str]
 
 
-def context_px(decoder: Decoder[object]) -> int:
+def context_px(decoder: Decoder) -> int:
     return _whole_strides(decoder.model.metadata.context_px + decoder.margin_px, decoder)
 
 
-def _whole_strides(px: int, decoder: Decoder[object]) -> int:
+def _whole_strides(px: int, decoder: Decoder) -> int:
     stride = decoder.model.metadata.stride_px
     return ceil_div(px, stride) * stride
 
 
-def scan_window(decoder: Decoder[_Decoded], mosaic: Mosaic, core: Box) -> WindowResult[_Decoded]:
+def scan_windows(
+    decoders: Sequence[Decoder], mosaics: Sequence[Mosaic], cores: Sequence[tuple[int, Box]]
+) -> list[WindowResult]:
+    """Each core comes with the index of its decoder and mosaic."""
+    return [scan_window(decoders[index], mosaics[index], core) for index, core in cores]
+
+
+def scan_window(decoder: Decoder, mosaic: Mosaic, core: Box) -> WindowResult:
     grid = mosaic.grid
     whole = Box(0, 0, _whole_strides(grid.width, decoder), _whole_strides(grid.height, decoder))
     box = core.grown(context_px(decoder)) & whole.grown(_whole_strides(_BEYOND_EDGE_PX, decoder))

@@ -20,17 +20,9 @@ from aerialscan.surfaces.polygons import mean_probability, polygons
 from aerialscan.surfaces.rasters import Segmented
 from aerialscan.surfaces.scores import ScoreStore, class_scores, overlay_scores
 
-_CORE_PX = 1536
+_CORE_PX = 1024
 _MANY_CELLS = 1 << 20
 """From here on the polygons need the network's memory, and loading it again is no cost beside them."""
-
-
-@dataclass(frozen=True)
-class Scores:
-    """A window's core, as (plane, row, column) cells."""
-
-    classes: np.ndarray
-    crossings: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -63,16 +55,17 @@ class SurfaceScan:
             layers.append(Features(CROSSINGS.name, shapes, measures))
         return layers
 
-    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> Scores:
+    def decode(self, output: np.ndarray, pixels: Pixels, window: Window) -> np.ndarray:
+        """The core's scores as (plane, row, column) cells: the classes, then the two of crossings."""
         about = self.model.metadata
         class_count = len(about.classes)
         logits = output[
             :, *_in_cells(window.core, about.cell_px).within(_in_cells(window.box, about.cell_px))
         ]
-        marks = None
+        planes = [class_scores(logits[:class_count])]
         if self.finds_crossings:
-            marks = overlay_scores(logits[class_count + about.overlays.index(metadata.CROSSINGS)])
-        return Scores(class_scores(logits[:class_count]), marks)
+            planes.append(overlay_scores(logits[class_count + about.overlays.index(metadata.CROSSINGS)]))
+        return np.concatenate(planes)
 
     def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Collector":
         return _Collector(self, mosaic.grid)
@@ -90,11 +83,11 @@ class _Collector:
         )
         self._class_scores, self._crossing_scores = ScoreStore(box, len(self._classes)), ScoreStore(box, 2)
 
-    def add(self, core: Box, decoded: Scores) -> list[Features]:
+    def add(self, core: Box, decoded: np.ndarray) -> list[Features]:
         box = _in_cells(core, self._cell_px)
-        self._class_scores.write(box, decoded.classes)
-        if decoded.crossings is not None:
-            self._crossing_scores.write(box, decoded.crossings)
+        self._class_scores.write(box, decoded[: len(self._classes)])
+        if self._task.finds_crossings:
+            self._crossing_scores.write(box, decoded[len(self._classes) :])
         return []
 
     def finish(self, scanned: shapely.Geometry) -> Finished:

@@ -12,7 +12,7 @@ from tests.surfaces.painted import use_painter
 def no_network(tmp_path, monkeypatch):
     """`cars` finds red pixels, and `segment` reads classes off a painted scene."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(scans, "_car_task", Spots.of)
+    monkeypatch.setattr(scans, "car_task", Spots.of)
     use_painter(monkeypatch)
 
 

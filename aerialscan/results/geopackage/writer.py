@@ -7,7 +7,7 @@ and a pending write-ahead log keeps its meaning.
 import logging
 import sqlite3
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class GeoPackage:
     path: Path
+    remade_next: Collection[str] = ()
+    """Layers that the caller is about to make again, and that need no warning of being stale."""
 
     def check(self, layers: Sequence[str], overwrite: bool) -> None:
         """Raise now what writing these layers would raise after the work."""
@@ -59,7 +61,7 @@ class GeoPackage:
             log.warning(
                 "%s: the layer %s %s, so it is kept as %s", self.path, item.layer, item.reason, item.new_name
             )
-        if stale:
+        if stale := [layer for layer in stale if layer.name not in self.remade_next]:
             log.warning(
                 "%s: these layers are stale: %s. What they were made from has changed: "
                 "run `aerialscan %s --overwrite` again, with the same options",
