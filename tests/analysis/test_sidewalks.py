@@ -10,28 +10,30 @@ from shapely.affinity import rotate
 
 from aerialscan.analysis.areas import Places, dissolved
 from aerialscan.analysis.inputs.plane import Plane
-from aerialscan.analysis.inputs.results import Findings
+from aerialscan.analysis.inputs.results import Findings, open_result, read_findings
 from aerialscan.analysis.sidewalks.beside_kerbs import sidewalks_beside
 from aerialscan.analysis.sidewalks.footways import footways_layer
 from aerialscan.geo.ground import Ground
 from aerialscan.results.classes import STANDARD
 from aerialscan.results.contract import SURFACES
+from tests.analysis.drawn import frame, save
 
 STREET = box(0, -8, 100, 0)
 KERB = LineString([(0, 0), (100, 0)])
 GROUND = box(-50, -50, 150, 50)
 
 
-def findings(ground=GROUND, crossings=None, turn=0, **drawn):
+def findings(ground=GROUND, crossings=None, turn=0, modelled=False, **drawn):
     def places(shapes):
         return Places(dissolved(np.array([rotate(shape, turn, (0, 0)) for shape in shapes], object)))
 
     drawn = {"street": [STREET], **drawn}
     surfaces = {one.name: places(drawn.get(one.name, [])) for one in STANDARD.outlined}
     marked = None if crossings is None else places(crossings)
+    by_hand = None if modelled else surfaces["sidewalk"]
     plane = Plane(Ground(None, 1.0))
     return Findings(
-        Path("drawn.gpkg"), plane, None, surfaces, {SURFACES: places([ground])}, STANDARD, crossings=marked
+        Path("drawn.gpkg"), plane, None, surfaces, {SURFACES: places([ground])}, STANDARD, marked, by_hand
     )
 
 
@@ -142,6 +144,12 @@ def test_only_safe_breaks_are_bridged(gap_m, between, expected):
     assert networks(sidewalk=broken(40, 40 + gap_m), **between) == expected
 
 
+def test_sidewalks_meet_round_a_paved_corner_but_not_over_a_lawn():
+    sidewalks = [box(0, 0, 50, 2), box(58, 10, 60, 45)]
+    assert networks(sidewalk=sidewalks, paving=[box(48, 0, 60, 12) - shapely.union_all(sidewalks)]) == 1
+    assert networks(sidewalk=sidewalks) == 2
+
+
 def test_a_path_that_stops_short_of_a_sidewalk_joins_it():
     assert networks(sidewalk=[box(0, 0, 100, 2), box(50, 4, 52, 40)]) == 1
     assert networks(sidewalk=[box(0, 0, 100, 2), box(50, 12, 52, 40)]) == 2
@@ -209,3 +217,25 @@ def test_crossings_that_touch_round_a_junction_join_its_corners(open_side):
     assert networks(street=[streets], sidewalk=sidewalks.geoms, crossings=[paint]) == 1
     assert not rows.intersects(box(47, -3, 53, 3)).any()
     assert_nodes_are_shared_exactly(rows)
+
+
+def test_a_models_spills_do_not_widen_a_sidewalk():
+    sidewalk = box(0, 0, 100, 3) | box(20, 0, 80, 6)
+    assert beside(sidewalk=[sidewalk], modelled=True) == (2.8, 1)
+    assert beside(sidewalk=[sidewalk]) == (6, 1)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:32619", "EPSG:3857", "EPSG:4326"])
+def test_only_sidewalks_that_are_as_the_model_left_them_are_corrected(tmp_path, crs):
+    """As scanned, newly drawn, drawn and given its area, and reshaped from a wider one."""
+    shapes = [box(0, north, 100, north + 1.6) for north in (0, 30, 60, 90)]
+    fields = {"class": "sidewalk", "score": [0.8, None, None, 0.8], "area_m2": [160, None, 160, 230]}
+    path = save(tmp_path / "edited.gpkg", "surfaces", frame(shapes, crs, **fields))
+    rows = footways_layer(read_findings(open_result(path))).layer.frame
+    assert rows["width_m"].iloc[np.argsort(rows.bounds["miny"])].tolist() == [1.4, 1.6, 1.6, 1.6]
+
+
+def test_an_earlier_releases_sidewalks_count_as_the_models():
+    stored = read_findings(open_result(Path(__file__).parents[1] / "stored" / "result-0.2.0.gpkg"))
+    assert len(stored.surfaces["sidewalk"]) > 0
+    assert len(stored.drawn_sidewalks) == 0

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 _CAR_FIELDS = ["score", "orientation", "front_score", "hue", "saturation", "value", "color"]
 _HALF_CAR_M = 1.0
 _SLIVER_M2 = 0.5
+_RESHAPED = 0.01
+"""A polygon whose area is off its `area_m2` by more than this share has been edited."""
 _FLAT_WITHIN_M = 900_000
 """This far from its centre, lengths on the plane are 0.5% too long."""
 
@@ -41,6 +43,8 @@ class Findings:
     """For each layer that has rows in the coverage."""
     classes: Classes = FORMAT_1
     crossings: Places | None = None
+    drawn_sidewalks: Places | None = None
+    """Those that are not as a model left them."""
 
     @property
     def layers(self) -> list[LayerSpec]:
@@ -131,7 +135,10 @@ def read_findings(file: ResultFile, plane: Plane | None = None) -> Findings:
         if len(shapes) or (file.coverage(layer) and frames[layer].empty):
             crs = file.crs(COVERAGE)
             scanned[layer] = Places(dissolved(_in_metres(shapes, plane, Ground.of(crs) if crs else ground)))
-    findings = Findings(file.path, plane, cars, surfaces, scanned, file.classes, _crossings(file, plane))
+    drawn = _drawn_sidewalks(file, frames[SURFACES], plane, grounds[SURFACES]) if SURFACES in frames else None
+    findings = Findings(
+        file.path, plane, cars, surfaces, scanned, file.classes, _crossings(file, plane), drawn
+    )
     _refuse_far(findings)
     return findings
 
@@ -189,6 +196,14 @@ def _surfaces(file: ResultFile, frame: GeoDataFrame, plane: Plane, ground: Groun
         )
     shapes = _in_metres(polygons_only(frame.geometry.to_numpy()), plane, ground)
     return {name: Places(dissolved(shapes[(names == name).to_numpy(bool)])) for name in outlined}
+
+
+def _drawn_sidewalks(file: ResultFile, frame: GeoDataFrame, plane: Plane, ground: Ground) -> Places:
+    """A new feature has no score, and a reshaped one no longer has the area that the scan recorded."""
+    rows = frame[frame["class"].isin(file.classes.names_with(Role.SIDEWALK))]
+    shapes = _in_metres(polygons_only(rows.geometry.to_numpy()), plane, ground)
+    as_scanned = np.isclose(shapely.area(shapes), rows["area_m2"], rtol=_RESHAPED, atol=0.01)
+    return Places(shapes[~as_scanned | rows["score"].isna().to_numpy()])
 
 
 def _crossings(file: ResultFile, plane: Plane) -> Places | None:

@@ -9,6 +9,7 @@ import shapely
 from aerialscan.analysis.areas import Places
 from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.sidewalks.surroundings import Surroundings
+from aerialscan.analysis.sidewalks.widths import is_modelled, line_widths
 from aerialscan.analysis.streets.outlines import Outlines, Stations, left_of
 from aerialscan.analysis.streets.scan_edge import ScanEdge
 from aerialscan.results.classes import Role
@@ -41,8 +42,8 @@ class _Sections(NamedTuple):
 def sidewalks_beside(kerbs: np.ndarray, away_is_left: np.ndarray, findings: Findings) -> pandas.DataFrame:
     """`sidewalk_m` and `sidewalk_share`, with a row for each line on the plane. NaN means unknown.
 
-    The share is of the kerb's length, less the mouths of side streets. The width is the median where
-    there is a sidewalk, and zero if there is none.
+    The share is of the kerb's length, less the mouths of side streets. The width is that of the
+    parts with a sidewalk, and zero if there are none.
     """
     audit = pandas.DataFrame(np.nan, range(len(kerbs)), ["sidewalk_m", "sidewalk_share"])
     sidewalks = findings.surfaces_with(Role.SIDEWALK)
@@ -64,9 +65,11 @@ def sidewalks_beside(kerbs: np.ndarray, away_is_left: np.ndarray, findings: Find
     )
     in_view = (known_m > 0) & (known_m >= _KNOWN_SHARE * kerb_m)
     share = sidewalk_length_m / np.where(in_view, known_m, np.nan)
-    width_m = pandas.Series(sections.width_m[has_sidewalk]).groupby(row[has_sidewalk]).median()
+    seen = has_sidewalk & sections.has_sidewalk
+    modelled = is_modelled(stations.xy[seen] + away[seen] * sections.middle_m[seen, None], findings)
+    width_m = line_widths(sections.width_m[seen], row[seen], modelled)["width_m"]
     audit["sidewalk_share"] = share.round(2)
-    audit["sidewalk_m"] = np.where(share == 0, 0, width_m.reindex(audit.index).where(in_view)).round(1)
+    audit["sidewalk_m"] = np.where(share == 0, 0, width_m.reindex(audit.index).where(in_view))
     return audit
 
 

@@ -11,7 +11,9 @@ _BREAK_M, _DRIVEWAY_M = 12.0, 20.0
 """The longest break between two ends that face each other: over any open ground, and over paved ground."""
 _SHORT_OF_SIDE_M = 4.0
 """A path that stops this short of the side of a sidewalk leads to it."""
-_FACING = np.cos(np.radians(40))
+_FACING, _ROUND_A_CORNER = np.cos(np.radians([40, 70]))
+"""How nearly an end must point at the other. Over paved ground, one may walk round a corner."""
+_WIDEST_ENDS_M = 4.0
 _ALONG = (0.25, 0.5, 0.75)
 
 
@@ -26,14 +28,17 @@ def bridges(walks: Skeleton, around: Surroundings) -> np.ndarray:
 
 def _between_ends(walks: Skeleton, around: Surroundings) -> np.ndarray:
     """Ends that face each other, where each is the other's nearest such end."""
-    pairs = cKDTree(walks.xy[walks.dead_ends]).query_pairs(_DRIVEWAY_M + 4, output_type="ndarray")
+    pairs = cKDTree(walks.xy[walks.dead_ends]).query_pairs(
+        _DRIVEWAY_M + _WIDEST_ENDS_M, output_type="ndarray"
+    )
     links = walks.dead_ends[pairs]
     span = walks.xy[links[:, 1]] - walks.xy[links[:, 0]]
-    aims = (walks.outward[pairs] * unit(span)[:, None]).sum(2) * (1, -1)
-    links = links[(aims >= _FACING).all(1)]
+    aim = ((walks.outward[pairs] * unit(span)[:, None]).sum(2) * (1, -1)).min(1)
+    links, aim = links[aim >= _ROUND_A_CORNER], aim[aim >= _ROUND_A_CORNER]
 
     paved = np.mean([around.is_paved(_part_way(walks, links, share)) for share in _ALONG], axis=0) > 0.5
-    links = links[_break_m(walks, links) <= np.where(paved, _DRIVEWAY_M, _BREAK_M)]
+    is_short = _break_m(walks, links) <= np.where(paved, _DRIVEWAY_M, _BREAK_M)
+    links = links[is_short & (paved | (aim >= _FACING))]
     links = links[_is_safe(walks, links, around)]
     break_m = _break_m(walks, links)
     shortest_m = np.full(len(walks.xy), np.inf)
@@ -47,7 +52,7 @@ def _to_sides(walks: Skeleton, is_loose: np.ndarray, around: Surroundings) -> np
     ahead = walks.xy[ends] + outward * (walks.radius_m[ends, None] + _SHORT_OF_SIDE_M)
     links = np.stack([ends, cKDTree(walks.xy, balanced_tree=False).query(ahead)[1]], 1)
     aim = (unit(walks.xy[links[:, 1]] - walks.xy[ends]) * outward).sum(1)
-    links = links[(aim >= 0.5) & (_break_m(walks, links) <= _SHORT_OF_SIDE_M)]
+    links = links[(aim >= _ROUND_A_CORNER) & (_break_m(walks, links) <= _SHORT_OF_SIDE_M)]
     return links[_is_safe(walks, links, around)]
 
 

@@ -1,7 +1,6 @@
 """The layer `footways`: the network with its widths."""
 
 import numpy as np
-import pandas
 import shapely
 
 from aerialscan.analysis.areas import Places
@@ -9,6 +8,7 @@ from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.layers import Measured, to_layer, total
 from aerialscan.analysis.sidewalks.network import network
 from aerialscan.analysis.sidewalks.surroundings import Surroundings
+from aerialscan.analysis.sidewalks.widths import is_modelled, line_widths
 from aerialscan.analysis.streets.outlines import Outlines, Stations, left_of
 from aerialscan.analysis.streets.scan_edge import ScanEdge
 from aerialscan.geo.components import connected_components
@@ -28,17 +28,19 @@ def footways_layer(findings: Findings) -> Measured:
     lines, nodes, is_crossing = network(sidewalks.shapes, (marked or nothing).shapes, Surroundings(findings))
 
     scan_edge = ScanEdge(findings.scanned.get(SURFACES))
-    widths_m = np.full((len(lines), 2), np.nan)
-    widths_m[~is_crossing] = _widths_m(lines[~is_crossing], sidewalks, scan_edge)
-    widths_m[is_crossing] = _widths_m(lines[is_crossing], marked or nothing, scan_edge)
+    stations = Stations.along(lines, _STEP_M)
+    on_crossing = is_crossing[stations.line]
+    width_m = np.empty(len(stations.xy))
+    for which, surface in ((~on_crossing, sidewalks), (on_crossing, marked or nothing)):
+        width_m[which] = _sections_m(stations.xy[which], left_of(stations.ahead[which]), surface, scan_edge)
+    widths = line_widths(width_m, stations.line, ~on_crossing & is_modelled(stations.xy, findings))
     length_m = shapely.length(lines).round(1)
     fields = {
         "kind": np.where(is_crossing, CROSSING_KIND, SIDEWALK_KIND).astype(object),
         "from_node": nodes[:, 0] + 1,
         "to_node": nodes[:, 1] + 1,
         "length_m": length_m,
-        "width_m": widths_m[:, 0].round(1),
-        "narrowest_m": widths_m[:, 1].round(1),
+        **widths,
     }
     totals = {
         "sidewalk_length_m": total(length_m[~is_crossing]),
@@ -48,13 +50,9 @@ def footways_layer(findings: Findings) -> Measured:
     return Measured(to_layer(FOOTWAYS, fields, findings.plane.to_map(lines), findings.plane), totals)
 
 
-def _widths_m(lines: np.ndarray, surface: Places, scan_edge: ScanEdge) -> np.ndarray:
-    """The median and the narrowest of each line's cross-sections, as (line, 2). NaN if it has none."""
-    if not len(lines):
-        return np.empty((0, 2))
-    stations = Stations.along(lines, _STEP_M)
-    across = left_of(stations.ahead)
-    origin = stations.xy - across * _REACH_M
+def _sections_m(xy: np.ndarray, across: np.ndarray, surface: Places, scan_edge: ScanEdge) -> np.ndarray:
+    """The surface's width through each point. NaN off the surface, and where an edge is not in view."""
+    origin = xy - across * _REACH_M
     hits = Outlines(surface.shapes).cast(origin, across, 2 * _REACH_M)
     # The last edge before the line must lead into the surface, and the first one after it out.
     before = hits.distance_m < _REACH_M
@@ -65,11 +63,4 @@ def _widths_m(lines: np.ndarray, surface: Places, scan_edge: ScanEdge) -> np.nda
     is_whole = (entered_m > left_m) & np.isfinite(leaves_m)
     for edge_m in (entered_m, leaves_m):
         is_whole[is_whole] = ~scan_edge.is_near(origin[is_whole] + across[is_whole] * edge_m[is_whole, None])
-    width_m = pandas.Series(np.where(is_whole, leaves_m - entered_m, np.nan))
-
-    by_line = width_m.groupby(stations.line)
-    median_m = by_line.median()
-    # A narrow place spans two sections, and is not the taper at which a sidewalk breaks off.
-    is_inner = by_line.shift(2).notna() & by_line.shift(-3).notna()
-    pinch_m = np.maximum(width_m, by_line.shift(-1)).where(is_inner).groupby(stations.line).min()
-    return np.stack([median_m, np.fmin(pinch_m, median_m)], 1)
+    return np.where(is_whole, leaves_m - entered_m, np.nan)

@@ -17,7 +17,9 @@ _TWIG_M = 5.0
 _SCRAP_M = 10.0
 """A shorter piece that is joined to nothing is left out."""
 _SMOOTHING_PASSES = 4
-_TOLERANCE_M = 0.3
+_TOLERANCE_M = (0.3, 1.0)
+_TOLERANCE_RADII = 0.7
+"""Within those limits, straightening moves a line by this share of its least distance from the edge."""
 
 
 class Network(NamedTuple):
@@ -55,11 +57,14 @@ def network(sidewalks: np.ndarray, marked: np.ndarray, around: Surroundings) -> 
     lines = _lines(lines.links[~_is_twig(lines, xy)[lines.line]], len(xy), len(walks.xy))
     end_nodes = lines.end_nodes
     xy = _smoothed(xy, lines)
+    radius_m = np.append(walks.radius_m, np.zeros(len(crossings.xy)))
+    least_radius_m = np.full(len(end_nodes), np.inf)
+    np.minimum.at(least_radius_m, lines.line, radius_m[lines.links].min(1))
     # Each link gives its first node, and the last link of a line its second node too.
     wanted = np.stack([np.ones(len(lines.line), bool), np.roll(lines.starts, -1)], 1)
     shapes = shapely.linestrings(xy[lines.links[wanted]], indices=np.repeat(lines.line, wanted.sum(1)))
     return Network(
-        shapely.simplify(shapes, _TOLERANCE_M),
+        shapely.simplify(shapes, np.clip(_TOLERANCE_RADII * least_radius_m, *_TOLERANCE_M)),
         np.unique(end_nodes, return_inverse=True)[1],
         lines.is_crossing[lines.starts],
     )
