@@ -1,0 +1,1 @@
+"""The study that `report` writes. `page.py` puts it together, from a chapter for each subject."""
