@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from aerialscan.api.export import export
     from aerialscan.api.measure import measure
     from aerialscan.api.preview import preview
+    from aerialscan.api.report import report
     from aerialscan.api.review import review
     from aerialscan.api.scan import scan
     from aerialscan.api.scans import find_cars, find_surface_layers, find_surfaces, write_cars, write_surfaces
@@ -29,6 +30,7 @@ __all__ = [
     "find_surfaces",
     "measure",
     "preview",
+    "report",
     "review",
     "scan",
     "train",

@@ -3,7 +3,19 @@
 import click
 
 from aerialscan import __version__
-from aerialscan.cli import cars, compare, evaluate, export, measure, preview, review, scan, segment, train
+from aerialscan.cli import (
+    cars,
+    compare,
+    evaluate,
+    export,
+    measure,
+    preview,
+    report,
+    review,
+    scan,
+    segment,
+    train,
+)
 from aerialscan.cli.group import Verbs
 
 
@@ -21,6 +33,7 @@ for _verb in (
     compare.compare,
     preview.preview,
     review.review,
+    report.report,
     export.export,
     evaluate.evaluate,
     train.train,
