@@ -12,6 +12,8 @@ from aerialscan.analysis.inputs.plane import Plane
 from aerialscan.results.contract import LayerSpec
 from aerialscan.results.layer import Layer
 
+_MULTI = {"Polygon": shapely.multipolygons, "LineString": shapely.multilinestrings}
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -36,13 +38,14 @@ def total(values: np.ndarray) -> int | None:
 
 
 def to_layer(spec: LayerSpec, fields: Mapping, on_map: np.ndarray, plane: Plane) -> Layer:
-    """A polygon layer turns multi-part if one feature is, so that a user's feature stays one row."""
+    """A layer turns multi-part if one feature is, so that a user's feature stays one row."""
     geometry_type = spec.geometry_type
-    assert geometry_type is not None
-    if geometry_type == "Polygon":
+    if geometry_type in _MULTI:
         parts, owner = shapely.get_parts(on_map, return_index=True)
-        if len(parts) > len(on_map):
-            geometry_type, on_map = "MultiPolygon", shapely.multipolygons(parts, indices=owner)
-        elif (shapely.get_type_id(on_map) == shapely.GeometryType.MULTIPOLYGON).any():
-            on_map = parts
+        on_map = np.full(len(on_map), None)
+        if len(np.unique(owner)) < len(owner):
+            _MULTI[geometry_type](parts, indices=owner, out=on_map)
+            geometry_type = f"Multi{geometry_type}"
+        else:
+            on_map[owner] = parts
     return Layer(spec.name, geometry_type, GeoDataFrame(dict(fields), geometry=on_map, crs=plane.ground.crs))

@@ -4,30 +4,35 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
-from aerialscan.analysis.inputs.options import ZoneOptions
+from aerialscan.analysis.inputs.options import OwnInputs, ZoneOptions
 from aerialscan.analysis.inputs.supplied import short_name
 from aerialscan.errors import UsageError
-from aerialscan.geo.vectors import Vectors
-from aerialscan.results.contract import PARKING, ZONES, LayerSpec
+from aerialscan.results.contract import KERBS, PARKING, STREETS, ZONES, LayerSpec
 from aerialscan.results.reader import ResultFile
 
 log = logging.getLogger(__name__)
 
 _OPTIONS = {
+    "streets": "--streets",
     "lots": "--lots",
+    "no_parking": "--no-parking",
     "zones": "--zones",
     "grid_m": "--grid",
     "population": "--population",
     "people_per_m2": "--people-per-m2",
 }
 """For each stored setting."""
+_OWN_INPUTS = {PARKING: ("lots",), STREETS: ("streets",), KERBS: ("streets", "lots", "no_parking")}
+"""Those that each layer is made from."""
 
 
-def lots_settings(lots: Sequence[Vectors]) -> dict:
-    return {"lots": [short_name(given) for given in lots]}
+def settings_of(layer: LayerSpec, own: OwnInputs, zoning: ZoneOptions) -> dict:
+    if layer == ZONES:
+        return _zone_settings(zoning)
+    return {key: [short_name(given) for given in getattr(own, key)] for key in _OWN_INPUTS.get(layer, ())}
 
 
-def zone_settings(zoning: ZoneOptions) -> dict:
+def _zone_settings(zoning: ZoneOptions) -> dict:
     given = {"grid_m": zoning.grid_m, "population": zoning.population, "people_per_m2": zoning.people_per_m2}
     return {
         "zones": [short_name(each) for each in zoning.zones],
@@ -51,15 +56,16 @@ def earlier_grid(file: ResultFile) -> ZoneOptions | None:
     return None
 
 
-def name_left_behind(
-    file: ResultFile, remade: Sequence[LayerSpec], lots: Sequence[Vectors]
-) -> list[LayerSpec]:
-    """Warn of the earlier layers and lots that this run does not make again, and give those layers."""
-    earlier_lots = _as_options(file.settings(PARKING) or {})
-    if earlier_lots and PARKING in remade and not lots:
-        log.warning(
-            "%s: %s was made with %s, and now has the lots that were found", file.path, PARKING, earlier_lots
-        )
+def name_left_behind(file: ResultFile, remade: Sequence[LayerSpec], own: OwnInputs) -> list[LayerSpec]:
+    """Warn of the earlier layers and inputs that this run does without, and give those layers."""
+    dropped = {
+        key: names
+        for layer in remade
+        for key, names in (file.settings(layer) or {}).items()
+        if key in _OWN_INPUTS.get(layer, ()) and names and not getattr(own, key)
+    }
+    if dropped:
+        log.warning("%s was measured with %s, and is now measured without", file.path, _as_options(dropped))
     left = [
         layer
         for layer in file.layers
@@ -69,7 +75,11 @@ def name_left_behind(
         log.warning(
             "%s: the layer %s is from an earlier run, and may be stale. "
             "To make it again, add --overwrite and %s",
-            *(file.path, layer, _as_options(file.settings(layer) or {}) or "its --grid, --zones or --lots"),
+            *(
+                file.path,
+                layer,
+                _as_options(file.settings(layer) or {}) or "its --grid, --zones, --streets or --lots",
+            ),
         )
     return left
 

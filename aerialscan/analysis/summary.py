@@ -5,15 +5,29 @@ from collections.abc import Sequence
 import shapely
 
 from aerialscan.analysis.inputs.results import Findings
-from aerialscan.analysis.layers import Measured
-from aerialscan.results.contract import CARS, PARKING, STREETS, SURFACES, ZONES, LayerSpec
+from aerialscan.analysis.kerbs.corrections import CarPlaces
+from aerialscan.analysis.layers import Measured, total
+from aerialscan.results.contract import (
+    CARS,
+    FOOTWAYS,
+    KERBS,
+    PARKING,
+    STREETS,
+    SURFACES,
+    ZONES,
+    LayerSpec,
+    Place,
+)
 
-_MEASURED = (PARKING.name, STREETS.name, ZONES.name)
+_MEASURED = (KERBS.name, PARKING.name, STREETS.name, FOOTWAYS.name, ZONES.name)
 _SHARES = ("occupancy", "turnover")
 
 
 def measure_summary(
-    findings: Findings, measured: Sequence[Measured], not_remade: Sequence[LayerSpec]
+    findings: Findings,
+    places: CarPlaces | None,
+    measured: Sequence[Measured],
+    not_remade: Sequence[LayerSpec],
 ) -> dict:
     areas_m2 = {
         f"{name}_m2": round(shapely.area(surface.shapes).sum())
@@ -23,11 +37,23 @@ def measure_summary(
         "output": str(findings.path),
         "layers": [each.layer.name for each in measured],
         CARS.name: car_count(findings),
+        **_place_totals(places if _saw_ground(findings, CARS) else None),
         SURFACES.name: areas_m2 if _saw_ground(findings, SURFACES) else None,
         **dict.fromkeys(_MEASURED),
         **{each.layer.name: each.totals for each in measured},
         "left_out": {reason: count for each in measured for reason, count in each.left_out.items()},
         "not_remade": [layer.name for layer in not_remade],
+    }
+
+
+def _place_totals(places: CarPlaces | None) -> dict:
+    if places is None:
+        return {"places": None, "parked": None, "corrected": 0}
+    counts = {place.value: int(places.are_at(place).sum()) for place in Place}
+    return {
+        "places": counts | {"unknown": len(places.place) - sum(counts.values())},
+        "parked": total(places.parked),
+        "corrected": int(places.is_corrected.sum()),
     }
 
 
@@ -40,9 +66,12 @@ def car_count(findings: Findings) -> int | None:
 
 
 def measure_table(summary: dict) -> str:
+    places = {name: count for name, count in (summary["places"] or {}).items() if count or name != "unknown"}
+    cars = {"count": summary[CARS.name], **({"parked": summary["parked"]} if places else {})}
     groups = {
-        CARS.name: {"count": summary[CARS.name]},
-        **{name: summary[name] or {} for name in (SURFACES.name, *_MEASURED)},
+        CARS.name: cars | ({"corrected": summary["corrected"]} if summary["corrected"] else {}),
+        "places": places,
+        **{name: summary[name] or {} for name in (*_MEASURED, SURFACES.name)},
         "left out": {reason: count for reason, count in summary["left_out"].items() if count},
     }
     rows = [

@@ -15,7 +15,19 @@ lots = click.option(
 
 @click.command()
 @click.argument("result", type=click.Path(path_type=Path), metavar="RESULT.gpkg")
+@click.option(
+    "--streets",
+    multiple=True,
+    metavar="FILE",
+    help="Your own street lines, for the rows to follow, with their fields. May be repeated.",
+)
 @lots
+@click.option(
+    "--no-parking",
+    multiple=True,
+    metavar="FILE",
+    help="Lines, polygons or points where the kerb has no spaces. May be repeated.",
+)
 @click.option("--zones", multiple=True, metavar="FILE", help="Totals within these polygons. May be repeated.")
 @click.option(
     "--grid", "grid_m", type=float, metavar="METRES", help="Totals within square cells of this size."
@@ -31,7 +43,9 @@ lots = click.option(
 @options.loudness
 def measure(
     result: Path,
+    streets: tuple[str, ...],
     lots: tuple[str, ...],
+    no_parking: tuple[str, ...],
     zones: tuple[str, ...],
     grid_m: float | None,
     population: str | None,
@@ -39,10 +53,10 @@ def measure(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Measure parking use, street widths and totals by zone.
+    """Measure parking at kerbs and in lots, streets, sidewalks and totals by zone.
 
-    RESULT.gpkg is what `cars` and `segment` wrote. Adds the layers `parking`, `streets` and, with --zones
-    or --grid, `zones` to it, and prints their totals.
+    RESULT.gpkg is what `cars` and `segment` wrote. Gives each car its `place`, adds the layers `kerbs`,
+    `parking`, `streets`, `footways` and, with --zones or --grid, `zones`, and prints their totals.
     """
     from aerialscan.analysis.inputs.options import parse_population
     from aerialscan.analysis.summary import measure_table
@@ -50,7 +64,9 @@ def measure(
 
     summary = run(
         result,
+        streets=streets,
         lots=lots,
+        no_parking=no_parking,
         zones=zones,
         grid_m=grid_m,
         population=parse_population(population),

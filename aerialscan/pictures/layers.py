@@ -10,6 +10,7 @@ import shapely
 from aerialscan.pictures import text
 from aerialscan.pictures.cars import draw_cars
 from aerialscan.pictures.footways import draw_footways
+from aerialscan.pictures.kerbs import draw_kerbs
 from aerialscan.pictures.legend import Entry, Section
 from aerialscan.pictures.pen import LINES, POINTS, POLYGONS, Pen
 from aerialscan.pictures.result import Features
@@ -131,6 +132,7 @@ def painters(classes: Classes) -> dict[LayerSpec, Callable[[Pen, Iterable[Featur
         contract.USAGE: draw_usage,
         contract.STREETS: draw_streets,
         contract.FOOTWAYS: draw_footways,
+        contract.KERBS: draw_kerbs,
         contract.ZONES: draw_zones,
         contract.CARS: draw_cars,
         contract.STAYS: draw_stays,

@@ -13,6 +13,7 @@ from aerialscan.results.contract import (
     CARS,
     CROSSINGS,
     FOOTWAYS,
+    KERBS,
     PARKING,
     STAYS,
     STREETS,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 Bounds = tuple[float, float, float, float]
 
-LAYERS = (SURFACES, CROSSINGS, PARKING, USAGE, STREETS, FOOTWAYS, ZONES, CARS, STAYS)
+LAYERS = (SURFACES, CROSSINGS, PARKING, USAGE, STREETS, FOOTWAYS, KERBS, ZONES, CARS, STAYS)
 """From the lowest to the topmost."""
 SIZE_PX, SMALLEST_PX, LARGEST_PX = 1600, 200, 4000
 

@@ -41,7 +41,7 @@ class Field:
 class LayerSpec:
     name: str
     geometry_type: str
-    """A Polygon layer may be stored as MultiPolygon."""
+    """Polygons and lines may be stored as their multi-part type."""
     verb: str
     """The command that writes it."""
     fields: tuple[Field, ...]

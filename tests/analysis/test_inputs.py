@@ -52,7 +52,7 @@ def test_zones_of_several_files_all_count_and_their_totals_once(town, tmp_path, 
     halves = save(tmp_path / "halves.shp", "halves", frame([WEST, EAST], "EPSG:2249", half=["w", "e"]))
     whole = save(tmp_path / "whole.gpkg", "whole", frame([drawn.GROUND], town=["all"]))
     summary = totals("measure", town, "--zones", halves, "--zones", whole, "--population", 100)
-    assert summary["zones"] == {"zones": 3, "cars": 35, "population": 100}
+    assert summary["zones"] == {"zones": 3, "cars": 35, "parked": 31, "kerb_cars": 0, "population": 100}
     assert read(town, "zones")["cars"].tolist() == [4, 31, 35]
 
 

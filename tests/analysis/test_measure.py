@@ -132,7 +132,7 @@ def test_cars_alone_give_zones_and_nothing_else(tmp_path, totals, run):
 @pytest.mark.parametrize("ground", [drawn.GROUND, None])
 def test_empty_scan_gives_empty_layers(tmp_path, totals, ground):
     summary = totals("measure", drawn.result(tmp_path / "field.gpkg", [], [], ground=ground), "--grid", 100)
-    assert summary["layers"] == ["parking", "streets", "zones"]
+    assert summary["layers"] == ["parking", "streets", "kerbs", "footways", "zones"]
     assert summary["parking"]["lots"] == summary["streets"]["stretches"] == summary["zones"]["cars"] == 0
 
 

@@ -19,11 +19,11 @@ def test_surveyed_streets_of_cambridge_give_a_network_that_accounts_for_their_ar
     in_mercator = outlines(DATA / "surfaces" / "cambridge-harvard" / "train" / "harvard-a.mask.tif", STREET)
     polygons = dissolved(shapely.transform(in_mercator, lambda xy: xy * np.cos(np.radians(42.37))))
     largest = polygons[[shapely.area(polygons).argmax()]]
-    streets = Streets(Places(largest), None, None)
+    streets = Streets(Places(largest), None)
     assert largest[0].buffer(0.5).contains(shapely.multilinestrings(streets.lines))
     nodes, ends = np.unique(
         [complex(*line.coords[i]) for line in streets.lines for i in (0, -1)], return_inverse=True
     )
     assert connected_components(len(nodes), ends[::2], ends[1::2]).max() == 0
-    paved_m2 = (shapely.length(streets.lines) * streets.widths["width_m"]).sum()
+    paved_m2 = (shapely.length(streets.lines) * np.nan_to_num(streets.stretches.width_m)).sum()
     assert paved_m2 == pytest.approx(largest[0].area, rel=0.1)

@@ -14,11 +14,8 @@ def street(width_m, *points):
     return LineString(points).buffer(width_m / 2, cap_style="flat")
 
 
-def streets_of(*shapes, sidewalks=(), scanned=None):
-    surface = Places(dissolved(np.array(shapes, object)))
-    return Streets(
-        surface, Places(dissolved(np.array(sidewalks, object))), scanned and Places(np.array([scanned]))
-    )
+def streets_of(*shapes, scanned=None):
+    return Streets(Places(dissolved(np.array(shapes, object))), scanned and Places(np.array([scanned])))
 
 
 def arms(streets):
@@ -27,7 +24,7 @@ def arms(streets):
 
 
 def widths(streets):
-    return sorted(streets.widths["width_m"])
+    return sorted(streets.stretches.width_m)
 
 
 @pytest.mark.parametrize("width_m", [2.5, 6, 12, 30])
@@ -103,21 +100,23 @@ def test_street_that_leaves_the_scan_at_a_slant_runs_straight_to_the_edge():
 
 def test_street_along_the_edge_of_the_scan_has_no_width():
     streets = streets_of(box(0, 0, 100, 4), scanned=box(0, 0, 100, 100))
-    assert streets.widths["width_m"].isna().tolist() == [True]
+    assert np.isnan(streets.stretches.width_m).tolist() == [True]
 
 
-def test_sidewalks_are_left_and_right_of_the_line():
-    behind_verge = box(0, 6, 100, 8) - box(40, 0, 55, 10)
-    streets = streets_of(street(8, (0, 0), (100, 0)), sidewalks=[behind_verge, box(0, -7.5, 100, -4)])
-    eastward = streets.lines[0].coords[0][0] < 50
-    found = streets.widths.loc[0, ["sidewalk_left_m", "sidewalk_right_m"]].tolist()
-    assert found == pytest.approx([2, 3.5] if eastward else [3.5, 2], abs=0.05)
+@pytest.mark.parametrize("angle_deg", [0, 37])
+def test_rows_of_parked_cars_do_not_bend_a_straight_street(angle_deg):
+    notched = street(10, (0, 0), (200, 0)) - box(30, 3, 55, 6) - box(80, -6, 100, -3) - box(140, 3, 152, 6)
+    (line,) = streets_of(affinity.rotate(notched, angle_deg, (0, 0))).lines
+    assert np.ptp(shapely.get_coordinates(affinity.rotate(line, -angle_deg, (0, 0)))[:, 1]) < 0.4
+    assert len(line.coords) <= 3
 
 
-def test_sidewalk_of_the_other_carriageway_does_not_count():
-    streets = streets_of(box(0, 0, 100, 3.5), box(0, 5, 100, 8.5), sidewalks=[box(0, 8.5, 100, 10.5)])
-    found = streets.widths[["sidewalk_left_m", "sidewalk_right_m"]].to_numpy().ravel()
-    assert sorted(found) == pytest.approx([0, 0, 0, 2], abs=0.05)
+@pytest.mark.parametrize("radius_m", [15, 60, 250])
+def test_curves_stay_curved(radius_m):
+    angle = np.linspace(0, min(3, 150 / radius_m), 80)
+    arc = LineString(radius_m * np.column_stack([np.cos(angle), np.sin(angle)]))
+    (line,) = streets_of(arc.buffer(3.5, cap_style="flat")).lines
+    assert shapely.distance(line, shapely.points(arc.coords[20:60])).max() < 0.5
 
 
 def test_tiles_leave_no_seams(monkeypatch):

@@ -41,7 +41,7 @@ def usage_layer(by_date: dict[str, Findings], surveyed: Lots | None) -> Layer:
     dates = list(by_date.values())
     plane = dates[0].plane
     lots = surveyed or Lots.found(_on_any_date(dates, Role.PARKING), plane)
-    streets = Streets(_on_any_date(dates, Role.STREET), None, _segmented_on_any_date(dates))
+    streets = Streets(_on_any_date(dates, Role.STREET), _segmented_on_any_date(dates))
     lot_count, street_count = len(lots.places), len(streets.lines)
 
     cars = pandas.DataFrame(

@@ -12,6 +12,15 @@ from aerialscan.geo.vectors import Vectors
 
 
 @dataclass(frozen=True)
+class OwnInputs:
+    """The user's own vectors, other than zones."""
+
+    streets: tuple[Vectors, ...] = ()
+    lots: tuple[Vectors, ...] = ()
+    no_parking: tuple[Vectors, ...] = ()
+
+
+@dataclass(frozen=True)
 class ZoneOptions:
     """All that decides the rows of the zones layer, and their people."""
 

@@ -14,8 +14,10 @@ from aerialscan.analysis.areas import Places, dissolved, polygon_parts, polygons
 from aerialscan.analysis.inputs.plane import Plane, with_short_edges
 from aerialscan.errors import DataError
 from aerialscan.geo.ground import Ground, reproject
+from aerialscan.geo.shapes import shapeless
 from aerialscan.results.classes import FORMAT_1, Classes, Role
 from aerialscan.results.contract import CARS, COVERAGE, CROSSINGS, SCANNED, SURFACES, LayerSpec
+from aerialscan.results.geopackage.added import record_of
 from aerialscan.results.reader import ResultFile
 
 log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ class Findings:
     path: Path
     plane: Plane
     cars: pandas.DataFrame | None
-    """Columns `x`, `y` and those that tell cars apart, null where unknown."""
+    """Columns `x`, `y`, `row`, those that tell cars apart and those that `measure` adds. Null if unknown."""
     surfaces: dict[str, Places] | None
     """By the name of each class that the model outlines."""
     scanned: dict[LayerSpec, Places]
@@ -45,6 +47,8 @@ class Findings:
     crossings: Places | None = None
     drawn_sidewalks: Places | None = None
     """Those that are not as a model left them."""
+    car_rows: int = 0
+    """The rows of the layer, of which an edited one may hold no point, or several."""
 
     @property
     def layers(self) -> list[LayerSpec]:
@@ -57,6 +61,12 @@ class Findings:
     @cached_property
     def car_xy(self) -> np.ndarray:
         return np.empty((0, 2)) if self.cars is None else self.cars[["x", "y"]].to_numpy(float)
+
+    @cached_property
+    def car_heading(self) -> np.ndarray:
+        """Unit vectors, or NaN for a car that an analyst added without its orientation."""
+        degrees = np.empty(0) if self.cars is None else self.cars["orientation"].to_numpy(float)
+        return np.column_stack([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
 
     def surfaces_with(self, role: Role) -> Places | None:
         """None if there are no surfaces, or the model knew no such class."""
@@ -118,7 +128,9 @@ def open_result(path: Path) -> ResultFile:
 
 def read_findings(file: ResultFile, plane: Plane | None = None) -> Findings:
     """On a plane of its own, or on that of another date."""
-    frames = {layer: file.read(layer) for layer in SCANNED if file.has(layer)}
+    frames = {layer: file.read(layer, keep_shapeless=True) for layer in SCANNED if file.has(layer)}
+    car_rows = len(frames.get(CARS, ()))
+    frames = {layer: frame[~shapeless(frame)] for layer, frame in frames.items()}
     grounds = {layer: _ground_of(file, layer, frames) for layer in frames}
     plane = plane or _plane_of(file, frames, next(iter(grounds.values())))
     if any(bool(ground.flat_unit_m) != (plane.local_crs is None) for ground in grounds.values()):
@@ -137,7 +149,7 @@ def read_findings(file: ResultFile, plane: Plane | None = None) -> Findings:
             scanned[layer] = Places(dissolved(_in_metres(shapes, plane, Ground.of(crs) if crs else ground)))
     drawn = _drawn_sidewalks(file, frames[SURFACES], plane, grounds[SURFACES]) if SURFACES in frames else None
     findings = Findings(
-        file.path, plane, cars, surfaces, scanned, file.classes, _crossings(file, plane), drawn
+        file.path, plane, cars, surfaces, scanned, file.classes, _crossings(file, plane), drawn, car_rows
     )
     _refuse_far(findings)
     return findings
@@ -180,7 +192,9 @@ def _plane_of(file: ResultFile, frames: dict[LayerSpec, GeoDataFrame], ground: G
 def _cars(frame: GeoDataFrame, plane: Plane, ground: Ground) -> pandas.DataFrame:
     parts, row = shapely.get_parts(frame.geometry.to_numpy(), return_index=True)
     xy = shapely.get_coordinates(plane.to_metres(shapely.centroid(parts), ground))
-    return frame[_CAR_FIELDS].iloc[row].reset_index(drop=True).assign(x=xy[:, 0], y=xy[:, 1])
+    added = [name for field in CARS.added for name in (field.name, record_of(field.name))]
+    cars = pandas.DataFrame(frame).reindex(columns=[*_CAR_FIELDS, *added]).iloc[row]
+    return cars.reset_index(names="row").assign(x=xy[:, 0], y=xy[:, 1])
 
 
 def _surfaces(file: ResultFile, frame: GeoDataFrame, plane: Plane, ground: Ground) -> dict[str, Places]:

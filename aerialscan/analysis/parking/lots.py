@@ -13,6 +13,7 @@ from aerialscan.analysis.inputs.plane import Plane
 from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.inputs.supplied import Supplied
 from aerialscan.analysis.layers import Measured, integers, ratio, to_layer, total
+from aerialscan.analysis.parking.bays import surveyed_lot_of, told_apart
 from aerialscan.analysis.parking.capacity import lot_capacity
 from aerialscan.geo.components import connected_components
 from aerialscan.results.contract import CARS, PARKING, SURFACES
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _SAME_LOT_IOU = 0.9
 _MOSTLY = 0.5
+_BESIDE_LOT_M = 3.0
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,12 @@ class Lots:
     own_fields: pandas.DataFrame
     not_scanned: int = 0
     """How many more lots the user's files have."""
+    are_surveyed: bool = False
 
     @staticmethod
     def found(parking: Places | None, plane: Plane) -> "Lots":
-        shapes = np.array([], object) if parking is None else parking.shapes
+        """Without slivers."""
+        shapes = told_apart(parking, None).lots.shapes
         shapes = shapes[np.argsort(-shapely.area(shapes).round(1), kind="stable")]
         rows = np.arange(len(shapes))
         unknown = np.full(len(shapes), np.nan)
@@ -58,11 +62,32 @@ class Lots:
             fields = fields.groupby(lot).first().reset_index(drop=True)
         numbers = np.array([supplied.origins[row].number for row in first], int)
         places = Places(supplied.places.shapes[first])
-        return Lots(places, supplied.on_map[first], numbers, capacity, fields, supplied.not_scanned)
+        return Lots(
+            places, supplied.on_map[first], numbers, capacity, fields, supplied.not_scanned, are_surveyed=True
+        )
 
-    def cars(self, findings: Findings) -> np.ndarray:
-        """NaN for a lot that was not scanned for cars, or only in part. A car counts in one lot."""
-        lot = self.places.smallest_holding(findings.car_xy)
+    def of_cars(self, car_xy: np.ndarray) -> np.ndarray:
+        """The one lot that each car counts in, or -1."""
+        return (
+            surveyed_lot_of(car_xy, self.places)
+            if self.are_surveyed
+            else self.places.smallest_holding(car_xy)
+        )
+
+    def of_placed_cars(self, car_xy: np.ndarray, lot: np.ndarray, is_parked_in_lot: np.ndarray) -> np.ndarray:
+        """`of_cars`, made to agree with the cars' places. One just outside a lot joins it, if it has room."""
+        lot = np.where(is_parked_in_lot, lot, -1)
+        strays = np.flatnonzero(is_parked_in_lot & (lot < 0))
+        is_full = (lot_capacity(self.places.shapes) == 1) & np.isin(np.arange(len(self.places)), lot)
+        open_lots = np.flatnonzero(~is_full)
+        tree = shapely.STRtree(self.places.shapes[open_lots])
+        stray, nearest = tree.query_nearest(shapely.points(car_xy[strays]), _BESIDE_LOT_M, all_matches=False)
+        lot[strays[stray]] = open_lots[nearest]
+        return lot
+
+    def cars(self, findings: Findings, lot: np.ndarray | None = None) -> np.ndarray:
+        """NaN for a lot that was not scanned for cars, or only in part. `lot` is that of each car."""
+        lot = self.of_cars(findings.car_xy) if lot is None else lot
         count = np.bincount(lot[lot >= 0], minlength=len(self.places))
         return np.where(findings.scanned_share(self.places, CARS) >= WHOLLY_SCANNED, count, np.nan)
 
@@ -95,9 +120,9 @@ def occupancy(cars: np.ndarray, capacity: np.ndarray) -> float | None:
     return round(float(np.nansum(cars) / spaces), 3) if spaces else None
 
 
-def parking_layer(lots: Lots, findings: Findings) -> Measured:
+def parking_layer(lots: Lots, lot_of_car: np.ndarray, findings: Findings) -> Measured:
     """The totals are of the lots that were wholly scanned, so that they all describe the same lots."""
-    cars = lots.cars(findings)
+    cars = lots.cars(findings, lot_of_car)
     capacity = lots.capacity(cars)
     ours = {
         "area_m2": shapely.area(lots.places.shapes).round(1),

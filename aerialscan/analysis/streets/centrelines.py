@@ -9,11 +9,14 @@ from aerialscan.analysis.streets.branches import street_paths
 from aerialscan.analysis.streets.medial import Axis, medial_axis
 from aerialscan.analysis.streets.outlines import Outlines, unit
 from aerialscan.analysis.streets.scan_edge import ScanEdge
+from aerialscan.analysis.streets.straighten import straightened
 from aerialscan.geo.components import connected_components
 
 _ISLAND_M2 = 25.0
 """A smaller hole, such as a refuge, does not part a street in two."""
 _SMOOTH_M = 0.25
+_WOBBLE_RADII, _MOST_WOBBLE_M = 0.45, 2.5
+"""A row of parked cars that the model leaves out of the street moves its axis by up to this much."""
 _HEADING_M = 6.0
 _JUNCTION_RADII = 1.2
 """A junction reaches this many radii of its circle along each arm."""
@@ -34,8 +37,8 @@ class Centrelines:
 def centrelines(streets: np.ndarray, scan_edge: ScanEdge) -> Centrelines:
     """The pruned medial axis, with straight ends.
 
-    The axis swerves near a junction or a dead end. So each path is cut back to its trunk, and continued
-    straight: to the point where it meets the other arms of its junction, or else to the kerb.
+    The axis swerves near a junction or a dead end. So each path is cut back to its trunk, straightened, and
+    continued straight: to the point where it meets the other arms of its junction, or else to the kerb.
     """
     streets = _without_islands(streets)
     axis, kerbs = medial_axis(streets), Outlines(streets)
@@ -46,8 +49,9 @@ def centrelines(streets: np.ndarray, scan_edge: ScanEdge) -> Centrelines:
     reliable = axis.between_kerbs & ~scan_edge.is_near(axis.xy, axis.radius_m + 0.1)
     trunks = [_trunk(axis, path, at >= 0, reliable) for path, at in zip(paths, junction, strict=True)]
     nodes = np.array([path[[0, -1]] for path in paths])
-    tip = np.array([axis.xy[trunk[[0, -1]]] for trunk in trunks])
-    outward = np.array([[_heading(axis.xy[trunk[::-1]]), _heading(axis.xy[trunk])] for trunk in trunks])
+    trunks = _straight(axis, trunks)
+    tip = np.array([trunk[[0, -1]] for trunk in trunks])
+    outward = np.array([[_heading(trunk[::-1]), _heading(trunk)] for trunk in trunks])
 
     end, joined = tip.copy(), junction >= 0
     end[joined] = _meeting_points(junction[joined], axis.xy[nodes[joined]], tip[joined], outward[joined])
@@ -56,10 +60,19 @@ def centrelines(streets: np.ndarray, scan_edge: ScanEdge) -> Centrelines:
     reach_m = np.broadcast_to(3 * widest_m[:, None], free.shape)[free]
     to_kerb_m = kerbs.cast(tip[free], outward[free], reach_m).first(entering=False)
     end[free] += outward[free] * np.nan_to_num(to_kerb_m, posinf=0)[:, None]
+    is_ring = ~joined[:, 0] & ~free[:, 0]
+    end[is_ring, 1] = end[is_ring, 0]
 
-    lines = [shapely.linestrings([a, *axis.xy[trunk], b]) for (a, b), trunk in zip(end, trunks, strict=True)]
+    lines = [shapely.linestrings(np.vstack([a, trunk, b])) for (a, b), trunk in zip(end, trunks, strict=True)]
     junction_m = np.linalg.norm(end - tip, axis=2) * joined
     return Centrelines(shapely.simplify(lines, _SMOOTH_M), junction_m, widest_m, kerbs)
+
+
+def _straight(axis: Axis, trunks: list[np.ndarray]) -> list[np.ndarray]:
+    nodes, owner = np.concatenate(trunks), np.repeat(np.arange(len(trunks)), [len(trunk) for trunk in trunks])
+    radius_m = np.bincount(owner, axis.radius_m[nodes]) / np.bincount(owner)
+    wobble_m = (_WOBBLE_RADII * radius_m).clip(None, _MOST_WOBBLE_M)
+    return straightened(shapely.linestrings(axis.xy[nodes], indices=owner), wobble_m)
 
 
 def _without_islands(streets: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from aerialscan.analysis.inputs.fields import beside
 from aerialscan.analysis.inputs.options import ZoneOptions
 from aerialscan.analysis.inputs.results import Findings, is_more_than_sliver
 from aerialscan.analysis.inputs.supplied import Supplied
+from aerialscan.analysis.kerbs.corrections import CarPlaces
 from aerialscan.analysis.layers import Measured, integers, ratio, to_layer, total
 from aerialscan.analysis.zones.grid import grid_cells
 from aerialscan.analysis.zones.population import apportioned, people_on_scan, spread_census, spread_total
@@ -27,7 +28,9 @@ _NESTED_OVERLAP = 0.01
 """Less than this share comes from borders that were drawn twice."""
 
 
-def zones_layer(findings: Findings, supplied: Supplied | None, zoning: ZoneOptions) -> Measured:
+def zones_layer(
+    findings: Findings, places: CarPlaces | None, supplied: Supplied | None, zoning: ZoneOptions
+) -> Measured:
     """Zones that overlap each count what they hold. The totals count it once."""
     if zoning.grid_m:
         zones, on_map = grid_cells(findings, zoning.grid_m)
@@ -44,8 +47,10 @@ def zones_layer(findings: Findings, supplied: Supplied | None, zoning: ZoneOptio
     cars = np.where(is_more_than_sliver(share[CARS], zones) | (cars > 0), cars, np.nan)
     class_m2 = _class_areas(findings, zones, has_surfaces)
     people, everyone = _people(findings, zones, has_surfaces, supplied, zoning)
+    by_place, by_place_totals = _placed_cars(findings, places, zones, cars)
     ours = {
         "cars": integers(cars),
+        **{name: integers(count) for name, count in by_place.items()},
         **{f"{name}_m2": area_m2.round(1) for name, area_m2 in class_m2.items()},
         "sealed_share": _sealed_share(findings, class_m2, share[SURFACES] * shapely.area(zones.shapes)),
         "scanned": least_share.round(3) if findings.has_coverage else np.full(len(zones), np.nan),
@@ -54,10 +59,28 @@ def zones_layer(findings: Findings, supplied: Supplied | None, zoning: ZoneOptio
     totals = {
         "zones": len(zones),
         "cars": None if total(cars) is None else int(zones.holds(findings.car_xy).sum()),
+        **by_place_totals,
         "population": everyone,
     }
     layer = to_layer(ZONES, {**beside(own, ours, "zone_"), **ours}, on_map, findings.plane)
     return Measured(layer, totals, left_out)
+
+
+def _placed_cars(
+    findings: Findings, places: CarPlaces | None, zones: Places, cars: np.ndarray
+) -> tuple[dict[str, np.ndarray], dict[str, int | None]]:
+    """By zone and in all. A zone's counts are unknown if any of its cars has no place."""
+    names, xy = ("parked", "kerb_cars"), findings.car_xy
+    if places is None:
+        return {name: np.full(len(zones), np.nan) for name in names}, dict.fromkeys(names)
+    is_known = ~np.isnan(cars) & (zones.count(xy[np.isnan(places.parked)]) == 0)
+    chosen = dict(zip(names, (xy[places.parked == 1], xy[places.parked_at_kerb]), strict=True))
+    by_zone = {name: np.where(is_known, zones.count(some), np.nan) for name, some in chosen.items()}
+    known_zones = Places(zones.shapes[is_known])
+    return by_zone, {
+        name: None if total(by_zone[name]) is None else int(known_zones.holds(some).sum())
+        for name, some in chosen.items()
+    }
 
 
 def _class_areas(findings: Findings, zones: Places, has_surfaces: np.ndarray) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ from functools import cache
 from xml.etree.ElementTree import Element
 
 from aerialscan.results.styles import qml
-from aerialscan.results.styles.layers import _graded
+from aerialscan.results.styles.layers import graded
 from aerialscan.results.styles.palette import CROSSING, PAPER, UNKNOWN, Step
 
 SIDEWALK_WIDTH_M = (
@@ -27,6 +27,6 @@ def footway_style() -> str:
         return qml.symbol("line", casing, qml.line(qml.rgba(step.color), step.size_mm))
 
     is_crossing = f"lower(trim(\"kind\")) = '{CROSSING_KIND}'"
-    rules = _graded(f'if({is_crossing}, NULL, "width_m")', SIDEWALK_WIDTH_M, cased, UNKNOWN_WIDTH)
+    rules = graded(f'if({is_crossing}, NULL, "width_m")', SIDEWALK_WIDTH_M, cased, UNKNOWN_WIDTH)
     rules.insert(-1, qml.Rule(MARKED_CROSSING.label, is_crossing, cased(MARKED_CROSSING)))
     return qml.document(qml.by_rules(rules))

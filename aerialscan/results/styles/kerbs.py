@@ -4,7 +4,7 @@ from functools import cache
 from xml.etree.ElementTree import Element
 
 from aerialscan.results.styles import qml
-from aerialscan.results.styles.layers import _graded
+from aerialscan.results.styles.layers import graded
 from aerialscan.results.styles.palette import INK, UNKNOWN, Step
 
 KERB_OCCUPANCY = (
@@ -25,6 +25,6 @@ def kerb_style() -> str:
         casing = qml.line(qml.rgba(INK), step.size_mm + CASING_MM)
         return qml.symbol("line", casing, qml.line(qml.rgba(step.color), step.size_mm))
 
-    rules = _graded('"occupancy"', KERB_OCCUPANCY, cased, NO_OCCUPANCY)
+    rules = graded('"occupancy"', KERB_OCCUPANCY, cased, NO_OCCUPANCY)
     text = """if("spaces" > 0 OR "parked" > 0, "parked" || coalesce(' / ' || "spaces", ''), NULL)"""
     return qml.document(qml.by_rules(rules), qml.labels(text, along_line=True))

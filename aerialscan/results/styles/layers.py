@@ -44,7 +44,7 @@ def coverage() -> str:
 
 @cache
 def parking() -> str:
-    rules = _graded('"occupancy"', palette.OCCUPANCY, _lot, palette.UNKNOWN_OCCUPANCY)
+    rules = graded('"occupancy"', palette.OCCUPANCY, _lot, palette.UNKNOWN_OCCUPANCY)
     text = "\"cars\" || coalesce(' / ' || round(\"capacity\"), '')"
     return qml.document(qml.by_rules(rules), qml.labels(text))
 
@@ -58,7 +58,7 @@ def usage() -> str:
         qml.driven(symbol[0], enabled='"date" = minimum("date")')
         return symbol
 
-    rules = _graded('"mean_cars" / "capacity"', palette.OCCUPANCY, once, palette.UNKNOWN_OCCUPANCY)
+    rules = graded('"mean_cars" / "capacity"', palette.OCCUPANCY, once, palette.UNKNOWN_OCCUPANCY)
     text = "'mean ' || round(\"mean_cars\", 1) || '\\npeak ' || \"peak_cars\""
     return qml.document(qml.by_rules(rules), qml.labels(text))
 
@@ -69,7 +69,7 @@ def streets() -> str:
         casing = qml.line(rgba(PAPER), step.size_mm + 0.4)
         return qml.symbol("line", casing, qml.line(rgba(step.color), step.size_mm))
 
-    rules = _graded('"width_m"', palette.WIDTH_M, cased, Step(0, "width unknown", UNKNOWN, 0.5))
+    rules = graded('"width_m"', palette.WIDTH_M, cased, Step(0, "width unknown", UNKNOWN, 0.5))
     text = "format_number(\"width_m\", 1) || ' m'"
     return qml.document(qml.by_rules(rules), qml.labels(text, along_line=True))
 
@@ -90,11 +90,11 @@ def stays() -> str:
     def dot(step: Step) -> Element:
         return qml.symbol("marker", qml.dot(rgba(step.color), step.size_mm))
 
-    rules = _graded('"dates"', palette.DATES, dot, Step(0, "unknown", UNKNOWN, 1.8))
+    rules = graded('"dates"', palette.DATES, dot, Step(0, "unknown", UNKNOWN, 1.8))
     return qml.document(qml.by_rules(rules))
 
 
-def _graded(value: str, steps: Sequence[Step], symbol: Callable[[Step], Element], other: Step) -> list[Rule]:
+def graded(value: str, steps: Sequence[Step], symbol: Callable[[Step], Element], other: Step) -> list[Rule]:
     limits = [f" AND {value} < {step.low}" for step in steps[1:]] + [""]
     rules = [
         Rule(step.label, f"{value} >= {step.low}{limit}", symbol(step))

@@ -1,0 +1,1 @@
+"""Where each car stands, and the spaces along the kerbs."""
