@@ -254,7 +254,7 @@ def _add_lots(chapter: Chapter, contents: Contents) -> None:
 
 
 def _lot_names(contents: Contents, bays: str) -> pandas.Series:
-    """Bays for one car go under one name, since a city has thousands, unless they share names of their own."""
+    """Bays for one car go under one name, since a city has thousands, unless they share a name."""
     names, is_bay = contents.names(PARKING), contents.rows(PARKING)["capacity"] == 1
     is_lone_bay = is_bay & ~names.duplicated(keep=False)
     return names.mask(is_lone_bay, bays) if is_lone_bay.sum() > 1 else names
