@@ -98,6 +98,10 @@ def test_the_mouth_of_a_side_street_needs_no_sidewalk():
     assert beside(sidewalk=broken(40, 50), street=[STREET, box(40, 0, 50, 40)]) == (2, 1)
 
 
+def test_a_square_is_a_sidewalk_without_a_width():
+    np.testing.assert_array_equal(beside(sidewalk=[box(0, 0, 100, 30)]), (np.nan, 1))
+
+
 def test_unscanned_ground_is_unknown():
     np.testing.assert_array_equal(beside(ground=box(0, -20, 100, 2)), (np.nan, np.nan))
     cut_off = beside(ground=box(0, -20, 100, 1), sidewalk=[box(0, 0, 100, 1)])

@@ -4,7 +4,7 @@ import json
 import sys
 import traceback
 
-from qgis import core
+from qgis import analysis, core
 from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QColor
 
@@ -76,12 +76,32 @@ def add_feature(path, name, wkt, fields):
         assert layer.addFeature(feature)
 
 
+def shortest_path(path, name, start, end):
+    """Processing > Network analysis > Shortest path (point to point), as WKT. None if there is no route."""
+    registry = core.QgsApplication.processingRegistry()
+    if not registry.providerById("native"):
+        registry.addProvider(analysis.QgsNativeAlgorithms(registry))
+    parameters = {
+        "INPUT": load(path, name),
+        "START_POINT": core.QgsPointXY(*start),
+        "END_POINT": core.QgsPointXY(*end),
+        "OUTPUT": "memory:",
+    }
+    context = core.QgsProcessingContext()
+    context.setProject(core.QgsProject.instance())
+    algorithm = registry.createAlgorithmById("native:shortestpathpointtopoint")
+    outputs, found = algorithm.run(parameters, context, core.QgsProcessingFeedback())
+    return next(context.getMapLayer(outputs["OUTPUT"]).getFeatures()).geometry().asWkt() if found else None
+
+
 def main():
     application = core.QgsApplication([], False)
     application.initQgis()
     # QGIS asks before it saves over a style, and nobody is there to answer.
     core.QgsSettings().setValue("qgis/overwriteStyle", True)
-    calls = {call.__name__: call for call in (render, legend, icon, save_style, styles, add_feature)}
+    calls = {
+        call.__name__: call for call in (render, legend, icon, save_style, styles, add_feature, shortest_path)
+    }
     print(json.dumps({"value": core.Qgis.version()}), flush=True)
     for line in sys.stdin:
         name, arguments = json.loads(line)

@@ -21,6 +21,7 @@ _ASTRAY_M = 2.5
 _VERGE_M = 6.0
 """A sidewalk may lie this far from the kerb, behind a verge or a row of bays."""
 _WIDEST_M = 15.0
+"""A wider place is a square, or a path seen along its length, and gives no width."""
 _SHORTEST_M = 5.0
 """Anything shorter is the end of a path that leads away from the street."""
 _BREAK_M, _DRIVEWAY_M = 4.5, 15.0
@@ -65,9 +66,8 @@ def sidewalks_beside(kerbs: np.ndarray, away_is_left: np.ndarray, findings: Find
     )
     in_view = (known_m > 0) & (known_m >= _KNOWN_SHARE * kerb_m)
     share = sidewalk_length_m / np.where(in_view, known_m, np.nan)
-    seen = has_sidewalk & sections.has_sidewalk
-    modelled = is_modelled(stations.xy[seen] + away[seen] * sections.middle_m[seen, None], findings)
-    width_m = line_widths(sections.width_m[seen], row[seen], modelled)["width_m"]
+    modelled = is_modelled(stations.xy + away * np.nan_to_num(sections.middle_m)[:, None], findings)
+    width_m = line_widths(np.where(has_sidewalk, sections.width_m, np.nan), row, modelled)["width_m"]
     audit["sidewalk_share"] = share.round(2)
     audit["sidewalk_m"] = np.where(share == 0, 0, width_m.reindex(audit.index).where(in_view))
     return audit
@@ -81,7 +81,9 @@ def _sections(
 
     hits = Outlines(sidewalks.shapes).cast(kerb - away * _ASTRAY_M, away, _ASTRAY_M + _VERGE_M + _WIDEST_M)
     near_m = hits.first(entering=True)
-    far_m = np.minimum(hits.first(entering=False, beyond_m=near_m), near_m + _WIDEST_M) - _ASTRAY_M
+    far_m = hits.first(entering=False, beyond_m=near_m)
+    is_too_wide = far_m > near_m + _WIDEST_M
+    far_m = np.minimum(far_m, near_m + _WIDEST_M) - _ASTRAY_M
     near_m -= _ASTRAY_M
 
     found = near_m <= _VERGE_M
@@ -96,7 +98,8 @@ def _sections(
 
     middle_m, width_m = np.full((2, len(kerb)), np.nan)
     middle_m[found] = (near_m[found] + far_m[found]) / 2
-    width_m[found] = np.where(scan_edge.is_near(at(far_m, found)), np.nan, far_m[found] - near_m[found])
+    has_no_edge = is_too_wide[found] | scan_edge.is_near(at(far_m, found))
+    width_m[found] = np.where(has_no_edge, np.nan, far_m[found] - near_m[found])
     return _Sections(found, is_known, is_kerb, middle_m, width_m)
 
 

@@ -34,9 +34,12 @@ def line_widths(width_m: np.ndarray, line: np.ndarray, modelled: np.ndarray) -> 
     mostly_modelled = (
         pandas.Series(modelled, dtype=float).where(sections_m.notna()).groupby(line).mean() > 0.5
     )
-    typical_m = by_line.quantile(_QUANTILE).where(mostly_modelled, by_line.median())
+    # A sidewalk tapers where it breaks off, so sections beside a break count only if there are no others.
+    at_break = by_line.shift(1, fill_value=0).isna() | by_line.shift(-1, fill_value=0).isna()
+    quartile_m = sections_m.mask(at_break).groupby(line).quantile(_QUANTILE).fillna(by_line.median())
+    typical_m = quartile_m.where(mostly_modelled, by_line.median())
 
-    # A narrow place spans two sections, and is not the taper at which a sidewalk breaks off.
+    # A narrow place spans two sections, and is no such taper.
     is_inner = by_line.shift(2).notna() & by_line.shift(-3).notna()
     pinch_m = np.maximum(sections_m, by_line.shift(-1)).where(is_inner).groupby(line).min()
 
