@@ -83,8 +83,8 @@ def shortest_path(path, name, start, end):
         registry.addProvider(analysis.QgsNativeAlgorithms(registry))
     parameters = {
         "INPUT": load(path, name),
-        "START_POINT": core.QgsPointXY(*start),
-        "END_POINT": core.QgsPointXY(*end),
+        "START_POINT": ",".join(map(str, start)),
+        "END_POINT": ",".join(map(str, end)),
         "OUTPUT": "memory:",
     }
     context = core.QgsProcessingContext()
