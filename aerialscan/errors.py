@@ -1,5 +1,8 @@
 """The errors that a user can act on. Each message names the file, the cause and the remedy."""
 
+NOTICE = 25
+"""The log level of what the command says by default, although it is no warning."""
+
 
 class AerialscanError(Exception):
     """Base of every error that is reported without a traceback."""

@@ -64,7 +64,7 @@ def examine(result: ResultFile, task: Task, scenes: Mapping[Source, Scene], scan
             "judge it: scan again with --overwrite, or choose another -o"
         )
     reasons, obstacles, seen, matched = [], [], set(), set()
-    crs = next(iter(scenes.values())).grid.ground.crs
+    crs = next(iter(scenes.values())).aoi_crs
     for source, scene in scenes.items():
         now = scanner.provenance(task, scene)
         recorded_as = _recorded_source(scene, now, records, result.path.parent)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Self
@@ -15,7 +16,7 @@ import shapely
 from aerialscan import __version__
 from aerialscan.errors import DataError, NoImageryError, SceneError, UsageError
 from aerialscan.imagery.groups import repeated_ground
-from aerialscan.imagery.scene import ReadOptions, Scene, check_area, checked_crs, open_scene
+from aerialscan.imagery.scene import ReadOptions, Scene, announce, check_area, checked_crs, open_scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.aoi import Aoi
 from aerialscan.inference.scan import Scan, SceneDone, Unseen
@@ -29,7 +30,8 @@ class Scanner:
     def __init__(self, tasks: Task | Sequence[Task], options: ScanOptions) -> None:
         self.tasks, self.options = as_tasks(tasks), options
         self.aoi = None if options.aoi is None else _read_aoi(options.aoi)
-        self._read = read_options(options)
+        pixel_m = min(task.model.metadata.pixel_m for task in self.tasks)
+        self._read = replace(read_options(options), area=self.aoi, pixel_m=pixel_m)
         if options.scheduler:
             self.scheduler: Scheduler = DaskScheduler(options.scheduler)
         else:
@@ -68,6 +70,7 @@ class Scanner:
                 f"{limit_m:g} m: use finer imagery, or accept unreliable results with --allow-coarse"
             )
         check_area(scene)
+        announce(scene)
         if self.aoi and self.aoi.crs and scene.grid.ground.flat_unit_m:
             raise SceneError(
                 f"{source} has a local CRS, in which --aoi cannot be placed: give it as XMIN,YMIN,XMAX,YMAX"

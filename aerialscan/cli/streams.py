@@ -11,7 +11,7 @@ from typing import IO
 
 import click
 
-from aerialscan.errors import OutputError
+from aerialscan.errors import NOTICE, OutputError
 
 _READER_GONE = (errno.EPIPE, errno.EINVAL)
 """Windows gives EINVAL for a closed pipe."""
@@ -76,7 +76,7 @@ def messages_on_stderr() -> Iterator[None]:
     log = logging.getLogger("aerialscan")
     handlers, level = log.handlers, log.level
     log.handlers = [_Messages()]
-    log.setLevel(logging.WARNING)
+    log.setLevel(NOTICE)
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ from affine import Affine
 from rasterio import features
 
 from aerialscan.geo.grid import Box
+from aerialscan.imagery.blank import is_blank
 from aerialscan.imagery.decoding import Decoded
 from aerialscan.imagery.scene import Scene
 
@@ -16,20 +17,9 @@ Decode = Callable[[Box, int], Decoded]
 """Gives a box of a scene, shrunk by a factor."""
 
 _OVERVIEW_PX = 2048
-_NOISE = 3
-EDGE_NOISE = 24
-"""How far JPEG ringing takes a collar's pixels from pure black or white, beside the imagery."""
-_ALL_COLORS = np.array([True, True, True, False]).view(np.uint32)[0]
 _ENTRY_PX = 8
 _SHORTEST_RUN_M = 8
 _LARGEST_WHITE_ROOF_M2 = 10_000
-
-
-def is_blank(rgba: np.ndarray, white: bool, noise: int = _NOISE) -> np.ndarray:
-    """Which of (..., 4) pixels are black, or white."""
-    channels = np.ascontiguousarray(rgba >= 255 - noise if white else rgba <= noise)
-    # A pixel's four answers as one number, which is several times faster than `all` along a short axis.
-    return channels.view(np.uint32)[..., 0] & _ALL_COLORS == _ALL_COLORS
 
 
 def may_hold_collar(rgba: np.ndarray, white: bool) -> bool:

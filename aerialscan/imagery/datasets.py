@@ -103,8 +103,9 @@ class Datasets:
         self._exclusive: set[Source] = set()
         self._changed = threading.Condition()
         self._of_thread = threading.local()
-        self._users_settings = users_settings()
+        self.users_settings = users_settings()
         self.retry_delays_s = retry_delays_s()
+        self.on_close: set[Callable[[], object]] = set()
 
     def __reduce__(self) -> tuple:
         return Datasets, ()
@@ -129,7 +130,7 @@ class Datasets:
             if idle:
                 self._idle.remove(idle)
         try:
-            with gdal_settings({**settings, **self._users_settings}):
+            with gdal_settings({**settings, **self.users_settings}):
                 idle = idle or _Idle(source, rasterio.open(source.gdal_path))
                 forget_last_error(idle.dataset)
                 yield idle.dataset
@@ -153,3 +154,5 @@ class Datasets:
             self._of_thread = threading.local()
             while self._idle:
                 self._idle.pop().dataset.close()
+        while self.on_close:
+            self.on_close.pop()()

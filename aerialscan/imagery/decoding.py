@@ -22,6 +22,7 @@ from aerialscan.imagery.bands import any_of, masked_out
 from aerialscan.imagery.datasets import GDAL_ERRORS, Datasets, forget_last_error
 from aerialscan.imagery.jpeg_tiles import LARGEST_STEP, JpegTiles
 from aerialscan.imagery.scene import Scene
+from aerialscan.imagery.services.tiles import Tiles
 
 _CHUNK_PX = 1024
 _USUAL_TILE_PX = 256
@@ -145,6 +146,27 @@ class SceneDecoder:
         )
         difference = np.abs(ours - theirs)
         return bool(difference.mean() < _MOST_MEAN_DIFFERENCE and difference.max() < _MOST_DIFFERENCE)
+
+
+def decode_tiles(scene: Scene, tiles: Tiles, datasets: Datasets, box: Box, shrink: int) -> Decoded:
+    """As `SceneDecoder.decode`, for a service."""
+    shape = ceil_div(box.height, shrink), ceil_div(box.width, shrink)
+    rgba, gaps = np.zeros((*shape, 4), np.uint8), np.zeros(shape, bool)
+    datasets.on_close.add(tiles.tell_of_empty)
+    for chunk in _chunks(box, shrink):
+        stored = [t for t in tiles.under(chunk) if scene.stored.intersects(tiles.box_of(t).grown(-1).polygon)]
+        pixels = tiles.read(chunk, stored, datasets.users_settings)
+        if scene.bands.indexes != (1, 2, 3):
+            pixels[..., :3] = pixels[..., np.subtract(scene.bands.indexes, 1)]
+        empty = pixels[..., 3] == 0
+        if not scene.stored.covers(chunk.polygon):
+            empty |= ~inside(scene.stored, chunk, empty.shape)
+        pixels[..., 3] = 255
+        target = chunk.moved(-box.left, -box.top).shrunk(shrink).slices
+        rgba[target], chunk_gaps = average_imagery(pixels, empty, shrink)
+        if chunk_gaps is not None:
+            gaps[target] = chunk_gaps
+    return Decoded(rgba, gaps)
 
 
 def inside(region: shapely.Geometry, box: Box, shape: tuple[int, ...]) -> np.ndarray:

@@ -34,19 +34,15 @@ from aerialscan.geo.grid import Box, Grid, ceil_div, transformed
 from aerialscan.imagery import stretch
 from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.pixels import SceneReader
+from aerialscan.imagery.scaling import SAME_SIZE, rounded_scale, shrink_factor
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.settings import gdal_settings
 
-_SAME_SIZE = 0.02
-_SCALE_STEP = 1 / 256
-"""Scales are multiples of this, so window offsets are exact in floating point, and a pixel gets the
-same value whichever window it is read in."""
 _STRIP_PX = 256
 _MOST_SHEAR = math.sin(math.radians(3))
 _MOST_DRIFT_PX = 0.25
 """How far a scene's pixels may stray from the canvas's, from one side to the other, and still be copied."""
 _CUBIC_REACH_PX = 3
-_LARGEST_EXACT_SHRINK = 8
 
 
 @dataclass
@@ -78,7 +74,7 @@ class Mosaic:
         self.datasets = datasets or Datasets()
         self._readers = [SceneReader(scene, self.datasets) for scene in self.scenes]
         self._canvas = _canvas(self.scenes, pixel_m)
-        self._scale = [_rounded_scale(pixel_m / size_m) for size_m in self._canvas.pixel_m]
+        self._scale = [rounded_scale(pixel_m / size_m) for size_m in self._canvas.pixel_m]
         self.grid = Grid(
             math.ceil(self._canvas.width / self._scale[0]),
             math.ceil(self._canvas.height / self._scale[1]),
@@ -252,20 +248,16 @@ def _warp(reader: SceneReader, canvas: Grid, part: Box) -> np.ndarray:
     return np.ascontiguousarray(warped.transpose(1, 2, 0))
 
 
-def _rounded_scale(ratio: float) -> float:
-    return 1.0 if abs(ratio - 1) <= _SAME_SIZE else max(1, round(ratio / _SCALE_STEP)) * _SCALE_STEP
-
-
 def _canvas(scenes: Sequence[Scene], pixel_m: float) -> Grid:
     """A grid around all the scenes, on the lattice of the first of the finest."""
     finest_m = min(scene.pixel_m for scene in scenes)
-    base = next(scene.grid for scene in scenes if scene.pixel_m <= finest_m * (1 + _SAME_SIZE))
+    base = next(scene.grid for scene in scenes if scene.pixel_m <= finest_m * (1 + SAME_SIZE))
     if abs(np.dot(*base.axes_m)) / base.pixel_m.prod() > _MOST_SHEAR and not base.ground.flat_unit_m:
         # Scaling each axis cannot undo a shear, as a sinusoidal map has far from its meridian.
         ground = base.ground.local(*base.transform @ (base.width / 2, base.height / 2))
         base, shrink = Grid(1, 1, Affine.scale(pixel_m, -pixel_m), ground), 1
     else:
-        shrink = _shrink(pixel_m / base.pixel_m.max())
+        shrink = shrink_factor(pixel_m / base.pixel_m.max())
         # A network's doubtful cars differ in a mirror, so south-up scenes are shown north-up.
         east, south = np.where(base.axes_m.diagonal() * (1, -1) < 0, -1, 1)
         base = replace(base, transform=base.transform @ Affine.scale(east, south))
@@ -275,11 +267,3 @@ def _canvas(scenes: Sequence[Scene], pixel_m: float) -> Grid:
     # The shrunk pixels start at the corner of all the scenes, whichever of them comes first.
     transform = base.transform @ Affine.translation(box.left, box.top) @ Affine.scale(shrink)
     return Grid(ceil_div(box.width, shrink), ceil_div(box.height, shrink), transform, base.ground)
-
-
-def _shrink(ratio: float) -> int:
-    """The ratio itself if it is whole, as from 5 cm to 15. Else halvings, which overviews are made for."""
-    whole = round(ratio)
-    if 1 <= whole <= _LARGEST_EXACT_SHRINK and abs(ratio / whole - 1) <= _SAME_SIZE:
-        return whole
-    return 2 ** max(0, math.floor(math.log2(ratio * (1 + _SAME_SIZE))))

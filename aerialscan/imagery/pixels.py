@@ -8,9 +8,10 @@ import shapely
 
 from aerialscan.geo.grid import Box, ceil_div
 from aerialscan.imagery import collar
+from aerialscan.imagery.blank import EDGE_NOISE, is_blank
 from aerialscan.imagery.collar import Decode
 from aerialscan.imagery.datasets import Datasets, ReadError, with_retries
-from aerialscan.imagery.decoding import SceneDecoder, inside
+from aerialscan.imagery.decoding import SceneDecoder, decode_tiles, inside
 from aerialscan.imagery.scene import Scene
 
 _SPECK_RADIUS_PX = 4
@@ -33,6 +34,10 @@ class SceneReader:
         """(row, column, 4) uint8, for blocks of `shrink` pixels: RGB and 255, or zeros without imagery."""
         if self._given_up:
             raise ReadError(self._given_up)
+        if self.scene.extract:
+            rgba, gaps = decode_tiles(self.scene, self.scene.extract.tiles, self._datasets, box, shrink)
+            rgba.view(np.uint32)[..., 0][gaps] = 0
+            return rgba
         remote = self.scene.storage.remote
         try:
             return with_retries(partial(self._read, box, shrink), remote, self._datasets.retry_delays_s)
@@ -64,9 +69,7 @@ class SceneReader:
             self._collars[white] = collar.find_collar(decode, self.scene, white)
         if not self._collars[white].intersects(box.polygon):
             return None
-        return inside(self._collars[white], box, rgba.shape[:2]) & collar.is_blank(
-            rgba, white, collar.EDGE_NOISE
-        )
+        return inside(self._collars[white], box, rgba.shape[:2]) & is_blank(rgba, white, EDGE_NOISE)
 
     def _without_specks(self, decode: Decode, box: Box, shrink: int, gaps: np.ndarray) -> np.ndarray:
         """Shadows and black cars reach the nodata value too, and so get into masks made from it.

@@ -18,6 +18,7 @@ from aerialscan.imagery.sources import Source
 
 log = logging.getLogger(__name__)
 
+MAX_AREA_KM2 = 25_000
 MAX_SIDE_PX = 2_000_000
 FINEST_PIXEL_M = 0.002
 

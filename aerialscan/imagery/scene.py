@@ -1,6 +1,7 @@
 """Opening a raster: what it is, where it lies, and whether it can be scanned correctly."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,9 +15,10 @@ from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
 
-from aerialscan.errors import SceneError, UsageError
+from aerialscan.errors import NOTICE, SceneError, UsageError
 from aerialscan.geo.grid import Grid, transformed
 from aerialscan.geo.ground import parsed_crs
+from aerialscan.imagery.area import Area
 from aerialscan.imagery.bands import Bands, choose_bands
 from aerialscan.imagery.datasets import (
     GDAL_ERRORS,
@@ -29,12 +31,15 @@ from aerialscan.imagery.datasets import (
 )
 from aerialscan.imagery.layers import chosen_layer
 from aerialscan.imagery.padding import is_only_padded
-from aerialscan.imagery.placing import has_coordinates, place, prj_file
+from aerialscan.imagery.placing import MAX_AREA_KM2, has_coordinates, place, prj_file
+from aerialscan.imagery.services.opening import Extract, NoServiceError, open_service
+from aerialscan.imagery.services.places import Wanted
 from aerialscan.imagery.settings import gdal_settings, retry_delays_s
 from aerialscan.imagery.sources import Source
 from aerialscan.imagery.storage import Storage, survey
 
-MAX_AREA_KM2 = 25_000
+log = logging.getLogger(__name__)
+
 _PROPRIETARY = {".ecw": "ECW", ".sid": "MrSID"}
 _LISTING_SIDECARS = {"GDAL_DISABLE_READDIR_ON_OPEN": False, "GDAL_READDIR_LIMIT_ON_OPEN": 0}
 """With these GDAL finds a world file whose name is in another letter case."""
@@ -50,6 +55,10 @@ class ReadOptions:
     bands: tuple[int, ...] | None = None
     layer: str | None = None
     """The name or number of a page, table or layer. A file of one raster ignores it."""
+    area: Area | None = None
+    """The ground that is wanted of a service."""
+    pixel_m: float = 0.15
+    """The pixel size that is wanted of a service."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,17 @@ class Scene:
     """Those of GDAL's with which it is read."""
     row_bytes: int
     """The size of a decoded row, if the blocks are strips or large. Zero for a file in small tiles."""
+    extract: Extract | None = field(default=None, compare=False, repr=False)
+    """For a service, the tiles that the scene is made of."""
+
+    @property
+    def aoi_crs(self) -> str | None:
+        """The CRS of an area that is given as bare numbers."""
+        return self.extract.place.crs if self.extract else self.grid.ground.crs
+
+    def for_picture(self, pixel_m: float) -> "Scene":
+        """The same ground, as it is cheapest to read at a larger pixel size."""
+        return _of_service(self.extract.coarsened(pixel_m), self.bands) if self.extract else self
 
     @property
     def pixel_m(self) -> float:
@@ -107,8 +127,54 @@ def checked_crs(crs: str | None) -> str | None:
 
 def open_scene(source: Source, options: ReadOptions | None = None) -> Scene:
     """Describe a raster, or raise a SceneError where it cannot be read correctly."""
+    options = options or ReadOptions()
+    if not (address := source.service):
+        return _open_file(source, options)
+    try:
+        extract = open_service(address, Wanted(options.area, options.pixel_m, options.layer, options.crs))
+    except NoServiceError as no_service:
+        if address.protocol:
+            raise
+        try:
+            return _open_file(source, options)
+        except ReadError:
+            raise no_service from None
+    indexes = options.bands or (1, 2, 3)
+    if max(indexes) > 3:
+        raise SceneError(f"{source} has 3 bands, but --bands names band {max(indexes)}: count from 1")
+    grey = len(set(indexes)) == 1
+    return _of_service(
+        extract, Bands(indexes[:1] if grey else indexes, None, None, None, (), None, None, grey)
+    )
+
+
+def announce(scene: Scene) -> None:
+    """Say how much a scan will fetch from a service."""
+    if not scene.extract:
+        return
+    level, count = scene.extract.tiles.level, scene.extract.tile_count
+    crs = parsed_crs(scene.grid.ground.crs)
+    log.log(
+        NOTICE,
+        "%s: fetching up to %s tiles (%s megapixels) of %s",
+        scene.source,
+        f"{count:,}",
+        f"{count * level.tile.width * level.tile.height / 1e6:,.1f}",
+        ", ".join(filter(None, [f"{scene.pixel_m:.2g} m pixels", level.name, crs.name if crs else None])),
+    )
+
+
+def _of_service(extract: Extract, bands: Bands) -> Scene:
+    source = Source(extract.offer.address.whole)
+    stored = transformed(extract.stored, extract.grid.transform)
+    return Scene(
+        source, extract.grid, bands, Storage((), (source,), extract.digest, stored, (), 0), {}, 0, extract
+    )
+
+
+def _open_file(source: Source, options: ReadOptions) -> Scene:
     remote = (source,) if source.is_remote else ()
-    describe = partial(_describe, source, options or ReadOptions())
+    describe = partial(_describe, source, options)
     try:
         return with_retries(partial(describe, reading_settings(source)), remote, retry_delays_s())
     except ReadError:

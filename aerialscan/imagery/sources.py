@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from aerialscan.imagery.secrets import shown_address
+from aerialscan.imagery.services.address import Address
 
 _URL = re.compile(r"/vsi\w+[/?]|[a-z][a-z0-9+]+://", re.IGNORECASE)
 _SERVICE = re.compile(r"\s*<\w|(?:georaster|geor):|[a-z]\w+:.*(?:=|://)", re.IGNORECASE | re.DOTALL)
@@ -71,7 +72,14 @@ class Source:
         return Source, (self.address,)
 
     def __str__(self) -> str:
+        if (service := self.service) and service.protocol:
+            return str(service)
         return shown_address(self.address) if self.is_url else self.address
+
+    @property
+    def service(self) -> Address | None:
+        """The address taken apart, if it is a service's or may be."""
+        return Address.parse(self.address)
 
     @property
     def is_url(self) -> bool:
@@ -106,6 +114,8 @@ class Source:
             return "-".join([file.stem, *labels]) + file.suffix
         if not self.is_url:
             return Path(self.address).name
+        if service := self.service:
+            return service.name
         name = PurePosixPath(unquote(str(self)).replace("!", "/")).name
         return re.sub(r'[<>:"\\|?*]+', "-", name).strip("- ")
 

@@ -177,7 +177,7 @@ class Scan:
         scenes = [self.scenes[index] for index in indexes]
         if self._scheduler.is_remote:  # Workers elsewhere have another working directory.
             scenes = [replace(scene, source=scene.source.absolute()) for scene in scenes]
-        aoi_crs = self.scenes[0].grid.ground.crs
+        aoi_crs = self.scenes[0].aoi_crs
         plans = [Plan.of(task, scenes, self._datasets, aoi, aoi_crs) for task in self.tasks]
         for plan in plans:
             grid, count = plan.mosaic.grid, len(plan.cores)

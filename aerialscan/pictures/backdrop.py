@@ -39,6 +39,7 @@ def paste_imagery(picture: Image.Image, view: Grid, scenes: Sequence[Scene]) -> 
         # As in a scan, the first scene wins where several overlap.
         for group in reversed(touching_groups(scenes)):
             pixel_m = max(view.pixel_m.min(), min(scene.pixel_m for scene in group))
+            group = [scene.for_picture(float(pixel_m)) for scene in group]
             _paste(picture, view, Mosaic(group, float(pixel_m), datasets))
 
 

@@ -10,6 +10,7 @@ import shapely
 from aerialscan.errors import SceneError
 from aerialscan.geo.grid import Grid
 from aerialscan.geo.ground import Ground
+from aerialscan.imagery.area import PlacedArea
 from aerialscan.imagery.placing import MissingCRSError
 from aerialscan.imagery.scene import ReadOptions, Scene, checked_crs, open_scene
 from aerialscan.imagery.sources import Source
@@ -74,6 +75,10 @@ def open_like(
 ) -> Scene:
     """Open a scene as the scan did. The result shows which --crs or --gsd that had."""
     ground, bands = result.ground, request.bands or scanned_bands
+    if ground.crs and source.service and (covered := [r.geometry for r in result.coverage if r.geometry]):
+        pixel_m = min(row.pixel_m or ReadOptions.pixel_m for row in result.coverage)
+        area = PlacedArea(covered, ground.crs)
+        return open_scene(source, ReadOptions(ground.crs, None, bands, area=area, pixel_m=pixel_m))
     if not ground.crs:
         return open_scene(source, ReadOptions(None, ground.flat_unit_m, bands))
     with suppress(MissingCRSError):
