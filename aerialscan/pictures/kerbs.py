@@ -25,4 +25,4 @@ def draw_kerbs(pen: Pen, batches: Iterable[Features]) -> list[Section]:
         for line, step in zip(lines.in_pixels, steps, strict=True):
             for color, size_mm in ((INK, step.size_mm + CASING_MM), (step.color, step.size_mm)):
                 pen.sheet.line(shapely.get_coordinates(line), rgba(color), size_mm * mm_px)
-    return [Section("Kerbs by occupancy", text.length(kerbs.total), "line", kerbs.entries(text.length))]
+    return [Section("Kerbs by use", text.length(kerbs.total), "line", kerbs.entries(text.length))]

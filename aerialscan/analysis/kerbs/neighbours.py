@@ -26,9 +26,11 @@ def parallel_pairs(
     return one, other, (step * heading[one]).sum(1), cross(heading[one], step)
 
 
-def in_line(xy: np.ndarray, heading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def in_line(
+    xy: np.ndarray, heading: np.ndarray, reach_m: float = _IN_LINE_M
+) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of cars that stand nose to tail, each pair both ways round."""
-    one, other, _, left_m = parallel_pairs(xy, heading, _IN_LINE_M)
+    one, other, _, left_m = parallel_pairs(xy, heading, reach_m)
     is_in_line = np.abs(left_m) < _OUT_OF_LINE_M
     return one[is_in_line], other[is_in_line]
 

@@ -15,6 +15,7 @@ from aerialscan.results.contract import SURFACES, Place
 _DRIVEWAY_M = 5.0
 """A car hides the driveway that it stands on, so one this near to sealed ground counts as on paving."""
 _OVER_EDGE_M = 1.5
+_SCRAP_M2 = 150.0
 _UNDER_EAVES_M = 2.0
 """A roof leans over the ground beside it, so a car is on it only if it is farther from its edge."""
 
@@ -40,9 +41,10 @@ def car_places(
         place[_is_on_roof(findings)] = Place.ROOF.value
     if kerbs is not None:
         on_street = standing(findings, roadway, kerbs, parking.lots.holds(xy))
+        is_real = np.ones(len(xy), bool) if roadway is None else ~_is_on_scrap(xy, roadway)
         place[on_street.in_bays] = Place.LOT.value
-        place[on_street.in_lane] = Place.LANE.value
-        place[on_street.at_kerb] = Place.KERB.value
+        place[on_street.in_lane & is_real] = Place.LANE.value
+        place[on_street.at_kerb & is_real] = Place.KERB.value
     place[in_own_lot] = Place.LOT.value
     return place, np.where(place == "", np.nan, place != Place.LANE.value)
 
@@ -53,6 +55,13 @@ def _is_by_sealed_ground(findings: Findings) -> np.ndarray:
     for name in findings.classes.names_with(Role.SEALED):
         is_near[~is_near] = findings.surfaces[name].is_near(findings.car_xy[~is_near], _DRIVEWAY_M)
     return is_near
+
+
+def _is_on_scrap(xy: np.ndarray, roadway: Roadway) -> np.ndarray:
+    """A small piece of street that joins no other is a driveway, unless the scan's edge cut it off."""
+    scraps = roadway.surface.shapes[shapely.area(roadway.surface.shapes) < _SCRAP_M2]
+    corners, scrap = shapely.get_coordinates(scraps, return_index=True)
+    return Places(np.delete(scraps, scrap[roadway.scan_edge.is_near(corners)])).holds(xy)
 
 
 def _is_on_roof(findings: Findings) -> np.ndarray:

@@ -75,7 +75,7 @@ def spaces(
     room = np.bincount(piece, (clear_m / _pitch_m(points, cars))[is_free]) + 0.5 / PARALLEL_BAY_M
     estimate = np.bincount(points.kerb[starts], np.floor(room), kerbs)
     seen = np.bincount(points.kerb[cars.point[~is_forbidden[cars.point]]], minlength=kerbs)
-    return np.maximum(estimate * _has_room(points, seen, estimate), seen)
+    return np.where(_has_room(points, seen, estimate), np.maximum(estimate, seen), 0)
 
 
 def _is_in_lot(points: KerbPoints, lots: np.ndarray) -> np.ndarray:
@@ -94,7 +94,10 @@ def _pitch_m(points: KerbPoints, cars: KerbCars) -> np.ndarray:
 
 
 def _has_room(points: KerbPoints, seen: np.ndarray, estimate: np.ndarray) -> np.ndarray:
-    """A street with room for one row has it on the side with more cars, or else with more spaces."""
+    """A street with room for one row has it on the side with more cars, or else with more spaces.
+
+    Two cars show that there is room whatever the width, but one may be a delivery.
+    """
     street = points.kerb // 2
     across_m = pandas.Series(points.across_m).groupby(street).median().reindex(range(len(seen) // 2))
     rows = np.searchsorted(WIDTH_FOR_KERBS_M, across_m.fillna(np.inf), side="right").repeat(2)

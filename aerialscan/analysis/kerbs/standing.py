@@ -18,16 +18,20 @@ from aerialscan.geo.components import connected_components
 
 _BESIDE_KERB_M = 2.5
 """A car that is farther past the end of a kerb is in a junction, or on a street without a centreline."""
-_ALONE_SHARE, _ALONE_M = 0.21, (1.4, 2.0)
+_ALONE_SHARE, _ALONE_M = 0.21, (1.6, 1.8)
 """The widest gap of a lone parked car: this share of the street's width, within these limits."""
+_AT_JUNCTION_M = 1.2
+_FOLLOWING_M, _IN_LOOSE_ROW_M = 13.0, 2.2
+"""Drivers keep more than the first distance, so cars within it may have the second as their gap."""
 _IN_ROW_M = 2.7
 _OVER_KERB_M = 2.0
 _BEYOND_CYCLE_LANE_M = 8.0
 _TIGHT_CARS, _TIGHT_M = 4, 6.6
 """So many cars, so close from centre to centre, are parked even away from the kerb. Queues are looser."""
+_TIGHTEST_QUEUE_M = 5.6
 _STOP_LINE_M = 4.5
 """The point this far ahead of a queue's first car is at the junction or crossing."""
-_SAME_LINE_M, _SAME_LINE_REACH_M = 0.7, 20.0
+_SAME_LINE_M, _SAME_LINE_REACH_M = 1.0, 30.0
 _ANGLED = 0.6
 """The sine of the angle to the kerb from which a car cannot be driving along it."""
 _NOSE_IN_M = 3.5
@@ -58,14 +62,17 @@ def standing(findings: Findings, roadway: Roadway | None, kerbs: KerbPoints, in_
     xy, heading = findings.car_xy, findings.car_heading
     seen = _evidence(findings, roadway, kerbs)
     is_angled = np.abs((heading * seen.to_kerb).sum(1)) > _ANGLED
-    is_along = ~is_angled & (seen.gap_m > -_OVER_KERB_M) & ~_is_outside_another(xy, heading, seen)
-    along_kerb = is_along & _is_near_enough(xy, heading, seen)
+    is_outside = _is_outside_another(xy, heading, seen)
+    is_along = ~is_angled & (seen.gap_m > -_OVER_KERB_M) & ~is_outside
+    along_kerb = is_along & _is_near_enough(xy, heading, seen, is_outside)
     along_kerb |= is_along & _is_in_line_with(along_kerb, xy, heading) & (seen.gap_m < _IN_ROW_M)
 
     group = connected_components(len(xy), *side_by_side(xy, heading))
     in_group = np.bincount(group)[group] >= _BAYS_IN_ROW
     nose_in = is_angled & (np.abs(seen.gap_m) < _NOSE_IN_M) & (seen.on_street | in_group)
-    at_kerb = seen.in_bay | ((along_kerb | nose_in) & ~in_lot)
+    # A row along the street is at its kerb even where the model joined it to a lot.
+    in_row = np.isin(np.arange(len(xy)), in_line(xy, heading)[0])
+    at_kerb = seen.in_bay | (along_kerb & in_row) | ((along_kerb | nose_in) & ~in_lot)
     in_bays = seen.on_street & ~at_kerb & in_group & (is_angled | ~seen.to_kerb.any(1))
     return Standing(at_kerb, seen.on_street & ~at_kerb & ~in_bays, in_bays)
 
@@ -83,9 +90,9 @@ def _evidence(findings: Findings, roadway: Roadway | None, kerbs: KerbPoints) ->
     across_m[is_beside] = np.nan_to_num(kerbs.across_m[nearest.point[is_beside]])
 
     ahead = kerbs.nearest(xy + np.nan_to_num(heading) * _STOP_LINE_M)
-    faces_junction = ahead.along_m >= _BESIDE_KERB_M
+    faces_junction = np.isfinite(ahead.along_m)
     to_junction_m = kerbs.distance_m(kerbs.at_junction(findings.crossings))
-    faces_junction[~faces_junction] = to_junction_m[ahead.point[~faces_junction]] < _BESIDE_KERB_M
+    faces_junction[faces_junction] = to_junction_m[ahead.point[faces_junction]] < _BESIDE_KERB_M
 
     if roadway is None:
         on_street, in_bay = is_beside & (gap_m > 0), np.zeros(len(xy), bool)
@@ -99,7 +106,9 @@ def _evidence(findings: Findings, roadway: Roadway | None, kerbs: KerbPoints) ->
     return _Evidence(on_street, in_bay, gap_m, across_m, to_kerb, faces_junction)
 
 
-def _is_near_enough(xy: np.ndarray, heading: np.ndarray, seen: _Evidence) -> np.ndarray:
+def _is_near_enough(
+    xy: np.ndarray, heading: np.ndarray, seen: _Evidence, is_outside: np.ndarray
+) -> np.ndarray:
     """To the kerb, for a parked car. A row may stand farther out than a lone car, unless it is a queue."""
     one, other = in_line(xy, heading)
     row = connected_components(len(xy), one, other)
@@ -109,21 +118,22 @@ def _is_near_enough(xy: np.ndarray, heading: np.ndarray, seen: _Evidence) -> np.
 
     step = xy[other] - xy[one]
     is_first = ~np.isin(np.arange(len(xy)), one[(step * heading[one]).sum(1) > 0])
-    is_queue = row_sum(is_first & seen.faces_junction) > 0
     cars = row_sum(np.ones(len(xy)))
     neighbours, apart_m = (np.bincount(one, each, len(xy)) for each in (None, np.linalg.norm(step, axis=1)))
-    is_tight = (cars >= _TIGHT_CARS) & (row_sum(apart_m) <= _TIGHT_M * row_sum(neighbours))
+    spacing_m = row_sum(apart_m) / np.maximum(row_sum(neighbours), 1)
+    is_queue = (row_sum(is_first & seen.faces_junction) > 0) & (spacing_m > _TIGHTEST_QUEUE_M)
+    is_tight = (cars >= _TIGHT_CARS) & (spacing_m <= _TIGHT_M) & (row_sum(is_outside) < cars / _TIGHT_CARS)
 
     has_gap = np.isfinite(seen.gap_m)
     row_gap_m = row_sum(np.where(has_gap, seen.gap_m, 0)) / np.maximum(row_sum(has_gap), 1)
     row_gap_m[row_sum(has_gap) < cars / 2] = np.inf
     alone_m = (_ALONE_SHARE * seen.across_m).clip(*_ALONE_M)
-    limit_m = np.select(
-        [is_queue & (cars > 1), is_tight, cars > 1],
-        [np.minimum(alone_m, np.mean(_ALONE_M)), _BEYOND_CYCLE_LANE_M, _IN_ROW_M],
-        alone_m,
+    alone_m[np.isin(np.arange(len(xy)), in_line(xy, heading, _FOLLOWING_M)[0]) & (cars == 1)] = (
+        _IN_LOOSE_ROW_M
     )
-    return (row_gap_m < limit_m) | (seen.gap_m < _ALONE_M[0])
+    alone_m[seen.faces_junction & (cars == 1)] = _AT_JUNCTION_M
+    limit_m = np.select([is_queue, is_tight, cars > 1], [alone_m, _BEYOND_CYCLE_LANE_M, _IN_ROW_M], alone_m)
+    return (row_gap_m < limit_m) | (seen.gap_m < _AT_JUNCTION_M)
 
 
 def _is_in_line_with(is_parked: np.ndarray, xy: np.ndarray, heading: np.ndarray) -> np.ndarray:
@@ -137,5 +147,6 @@ def _is_outside_another(xy: np.ndarray, heading: np.ndarray, seen: _Evidence) ->
     one, other, ahead_m, _ = parallel_pairs(xy, heading, np.hypot(_NEXT_LANE_M[1], _ALONGSIDE_M))
     kerbwards_m = ((xy[other] - xy[one]) * seen.to_kerb[one]).sum(1)
     is_between = (kerbwards_m > _NEXT_LANE_M[0]) & (kerbwards_m < _NEXT_LANE_M[1])
-    is_between &= (np.abs(ahead_m) < _ALONGSIDE_M) & (seen.on_street | seen.in_bay)[other]
+    is_of_street = seen.on_street | seen.in_bay | (np.abs(seen.gap_m) < _OVER_KERB_M)
+    is_between &= (np.abs(ahead_m) < _ALONGSIDE_M) & is_of_street[other]
     return np.isin(np.arange(len(xy)), one[is_between])

@@ -8,12 +8,13 @@ import shapely
 from aerialscan.analysis.areas import Places
 from aerialscan.analysis.parking.capacity import ROW_DEPTH_M, depth_m
 from aerialscan.analysis.streets.outlines import Stations, left_of
-from aerialscan.analysis.streets.sections import BAY_DEPTH_M
 from aerialscan.geo.matching import greedy_pairs
 
-_TWO_CARS_M2 = 28.0
-"""Two cars stand on less, but a model's outline around one of them does not reach it."""
+_SMALLEST_LOT_M2 = 45.0
+"""A model's outline around one or two cars in a driveway stays under this."""
 _CAR_WIDTH_M = 1.5
+_ROW_AND_AISLE_M = 10.5
+"""Anything shallower has no aisle of its own."""
 _ALONGSIDE = 0.25
 """The share of its outline that a row of bays has in common with the street."""
 _GAP_M = 0.7
@@ -36,11 +37,11 @@ def told_apart(parking: Places | None, streets: Places | None) -> Parking:
     deep_m = depth_m(shapes)
     is_bays = np.zeros(len(shapes), bool)
     if streets is not None:
-        rows = np.flatnonzero(deep_m <= BAY_DEPTH_M)
+        rows = np.flatnonzero(deep_m <= _ROW_AND_AISLE_M)
         outline = Stations.along(shapely.get_exterior_ring(shapely.orient_polygons(shapes[rows])), 1.5)
         on_street = streets.holds(outline.xy - left_of(outline.ahead) * _GAP_M)
         is_bays[rows] = np.bincount(outline.line, on_street) >= _ALONGSIDE * np.bincount(outline.line)
-    is_lot = ~is_bays & (shapely.area(shapes) >= _TWO_CARS_M2) & (deep_m >= _CAR_WIDTH_M)
+    is_lot = ~is_bays & (shapely.area(shapes) >= _SMALLEST_LOT_M2) & (deep_m >= _CAR_WIDTH_M)
     return Parking(Places(shapes[is_lot]), Places(shapes[is_bays]))
 
 

@@ -18,7 +18,7 @@ from aerialscan.analysis.streets.scan_edge import ScanEdge
 STEP_M = 2.0
 SIDES = ("left", "right")
 BAY_DEPTH_M = 8.5
-"""The deepest that a model outlines one row of bays. Two rows, or a row and its aisle, are deeper."""
+"""The farthest that a kerb is put behind the street for a row of bays."""
 _MOUTH_M = 6.5
 """Where a street widens by more on one side, another street joins it."""
 _ASTRAY_M = 6.0

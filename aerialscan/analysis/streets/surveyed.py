@@ -48,7 +48,7 @@ def _parts_one_way(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _running_as(part: shapely.LineString, first: shapely.LineString) -> shapely.LineString:
     """Judged where the two lie nearest to each other."""
     nearest = shapely.points(
-        shapely.get_coordinates(shapely.shortest_line(part, first.interpolate(0.5, True)))
+        shapely.get_coordinates(shapely.shortest_line(part, first.interpolate(0.5, normalized=True)))
     )
     steps = []
     for line, point in zip((part, first), nearest, strict=True):

@@ -15,7 +15,7 @@ KERB_OCCUPANCY = (
     Step(0.85, "85% or more", "#c4102f", 1.2),
 )
 """The limits of the lots' steps, in warm colours that stand apart from the streets' greens."""
-NO_OCCUPANCY = Step(0, "no spaces, or unknown", UNKNOWN, 0.4)
+NO_OCCUPANCY = Step(0, "none or unknown", UNKNOWN, 0.4)
 CASING_MM = 0.3
 
 
