@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import date
 from importlib import import_module
 from numbers import Real
 from pathlib import Path
@@ -14,7 +15,7 @@ from aerialscan.api import scans
 from aerialscan.batch.jobs import STANDARD_OUTPUT
 from aerialscan.batch.outcome import Outcome
 from aerialscan.errors import UsageError
-from aerialscan.imagery.gather import Scenes, gather_sources
+from aerialscan.imagery.gather import Scenes
 from aerialscan.options import AnyArea, AnyCrs, AnyPath, ScanOptions, check_type
 from aerialscan.results.classes import MIN_AREA_M2
 from aerialscan.results.contract import LAYERS, ZONES
@@ -37,9 +38,11 @@ def scan(
     scenes: Scenes,
     output: AnyPath | None = None,
     *,
+    update: bool = False,
     overwrite: bool = False,
     skip_existing: bool = False,
     preview: bool = False,
+    flown: str | date | None = None,
     model: str = "default",
     cars_model: AnyPath | None = None,
     segment_model: AnyPath | None = None,
@@ -70,6 +73,8 @@ def scan(
     Args:
         output: `FILE.gpkg` for one mosaic, or a folder for one file a scene. By default `scene.gpkg` is
             written beside `scene.tif`.
+        update: Bring `FILE.gpkg` up to date with these scenes, or finish it. Only changed ground is scanned,
+            and corrections on other ground stay.
         model: The tier of both models: `fast` or `large`.
         cars_model: A name or a path, in place of the tier's model for cars.
         segment_model: Likewise for surfaces.
@@ -86,7 +91,9 @@ def scan(
         AerialscanError: For other bad input, before anything is scanned.
     """
     options = ScanOptions.among(locals())
-    destination = scans.checked_destination(output, overwrite, skip_existing, preview)
+    check_type("update", update, bool, "True or False")
+    destination = scans.checked_destination(output, overwrite, skip_existing, preview, flown)
+    destination = replace(destination, update=update, updatable=True)
     if destination.output == STANDARD_OUTPUT:
         raise UsageError("`scan` writes several layers, so it cannot go with -o -: use `cars` or `segment`")
     if model not in _TIERS:
@@ -94,9 +101,6 @@ def scan(
             f"--model {model} is no tier: give fast or large, "
             "and a model of your own with --cars-model or --segment-model"
         )
-    sources = gather_sources(scenes)
-    if isinstance(population, Real) and len(sources) > 1 and not destination.is_one_file:
-        raise UsageError("--population N would be spread over each file anew: write one, with -o FILE.gpkg")
     vectors = {"streets": streets, "lots": lots, "no_parking": no_parking, "zones": zones}
     numbers = {"grid_m": grid_m, "population": population, "people_per_m2": people_per_m2}
     given = {name: value for name, value in (vectors | numbers).items() if _is_given(value)}
@@ -115,7 +119,7 @@ def scan(
     if measure and aoi is None:  # An area is read with the same libraries, which two threads must not import.
         # They take as long to import as a small scene takes to scan.
         threading.Thread(target=import_module, args=(_MEASURE_MODULE,)).start()
-    return scans.write_layers(tasks, sources, options, destination, on_progress, on_outcome, measuring)
+    return scans.write_layers(tasks, scenes, options, destination, on_progress, on_outcome, measuring)
 
 
 def _is_given(value: object) -> bool:
@@ -136,6 +140,12 @@ class _Measuring:
             for layer in LAYERS
             if layer.verb == ZONES.verb and (layer != ZONES or self._wants_zones)
         ]
+
+    def check(self, result_count: int) -> None:
+        if result_count > 1 and isinstance(self._arguments.get("population"), Real):
+            raise UsageError(
+                "--population N would be spread over each file anew: write one, with -o FILE.gpkg"
+            )
 
     def is_due(self, result: Path) -> bool:
         file = ResultFile(result)

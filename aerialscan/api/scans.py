@@ -8,16 +8,17 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from datetime import date
 from numbers import Real
 from typing import TYPE_CHECKING
 
+from aerialscan.batch.flown import checked_date
 from aerialscan.batch.jobs import STANDARD_OUTPUT, Destination
 from aerialscan.batch.outcome import BatchError, Outcome
 from aerialscan.batch.run import Batch, Measuring
 from aerialscan.batch.scanner import Scanner, no_imagery, refuse_dates
 from aerialscan.errors import UsageError
 from aerialscan.imagery.gather import Scenes, gather_sources
-from aerialscan.imagery.sources import Source
 from aerialscan.inference.model import Model
 from aerialscan.inference.task import Task
 from aerialscan.options import AnyArea, AnyCrs, AnyPath, ScanOptions, check_type
@@ -125,6 +126,7 @@ def write_cars(
     overwrite: bool = False,
     skip_existing: bool = False,
     preview: bool = False,
+    flown: str | date | None = None,
     model: AnyPath = "default",
     threshold: float | None = None,
     aoi: AnyArea | None = None,
@@ -148,6 +150,7 @@ def write_cars(
         overwrite: Replace what an earlier run wrote.
         skip_existing: Skip the results that are of this imagery and ground already.
         preview: Also draw `NAME.preview.png` beside each `NAME.gpkg`.
+        flown: When the scenes were flown, such as `2024-05-17` or `2024`, in place of what their tags say.
         on_progress: Called with the share that is done, from 0 to 1, from one thread at a time.
         on_outcome: Called with each outcome as soon as it is known.
 
@@ -158,10 +161,8 @@ def write_cars(
         AerialscanError: For other bad input, before anything is scanned.
     """
     options = ScanOptions.among(locals())
-    destination = checked_destination(output, overwrite, skip_existing, preview)
-    return write_layers(
-        [car_task(options)], gather_sources(scenes), options, destination, on_progress, on_outcome
-    )
+    destination = checked_destination(output, overwrite, skip_existing, preview, flown)
+    return write_layers([car_task(options)], scenes, options, destination, on_progress, on_outcome)
 
 
 def write_surfaces(
@@ -174,6 +175,7 @@ def write_surfaces(
     overwrite: bool = False,
     skip_existing: bool = False,
     preview: bool = False,
+    flown: str | date | None = None,
     model: AnyPath = "default",
     threshold: float | None = None,
     aoi: AnyArea | None = None,
@@ -194,14 +196,9 @@ def write_surfaces(
     result and the errors are those of `find_surfaces` and `write_cars`.
     """
     options = ScanOptions.among(locals())
-    destination = checked_destination(output, overwrite, skip_existing, preview, mask, probabilities)
+    destination = checked_destination(output, overwrite, skip_existing, preview, flown, mask, probabilities)
     return write_layers(
-        [surface_task(options, min_area)],
-        gather_sources(scenes),
-        options,
-        destination,
-        on_progress,
-        on_outcome,
+        [surface_task(options, min_area)], scenes, options, destination, on_progress, on_outcome
     )
 
 
@@ -226,6 +223,7 @@ def checked_destination(
     overwrite: bool,
     skip_existing: bool,
     preview: bool,
+    flown: str | date | None,
     mask: AnyPath | None = None,
     probabilities: AnyPath | None = None,
 ) -> Destination:
@@ -236,7 +234,8 @@ def checked_destination(
     for name, flag in (("overwrite", overwrite), ("skip_existing", skip_existing), ("preview", preview)):
         check_type(name, flag, bool, "True or False")
     rasters = text("mask", mask), text("probabilities", probabilities)
-    return Destination(text("output", output), overwrite, skip_existing, *rasters, preview)
+    day = None if flown is None else checked_date(flown)
+    return Destination(text("output", output), overwrite, skip_existing, *rasters, preview, day)
 
 
 def _find(task: Task, scenes: Scenes, options: ScanOptions) -> dict[str, GeoDataFrame]:
@@ -254,7 +253,7 @@ def _find(task: Task, scenes: Scenes, options: ScanOptions) -> dict[str, GeoData
 
 def write_layers(
     tasks: Sequence[Task],
-    sources: Sequence[Source],
+    scenes: Scenes,
     options: ScanOptions,
     destination: Destination,
     on_progress: Callable[[float], object] | None,
@@ -263,6 +262,7 @@ def write_layers(
 ) -> list[Outcome]:
     if destination.output == STANDARD_OUTPUT and options.gsd:
         raise UsageError("-o - writes features in WGS 84, so it cannot go with --gsd")
+    sources = gather_sources(scenes)
     lock, scenes_done = threading.Lock(), 0.0
 
     def advance(scene_count: float) -> None:

@@ -31,7 +31,7 @@ class Verdict(Enum):
 
 def judge(job: Job, destination: Destination, scanner: Scanner, later_layers: Sequence[str]) -> Verdict:
     """Raises now what writing the job's outputs, and then `later_layers`, would raise after the scan."""
-    verdict = Verdict.REPLACE if destination.overwrite else Verdict.SCAN
+    verdict = Verdict.REPLACE if destination.overwrite or destination.update else Verdict.SCAN
     if job.path:
         if destination.skip_existing:
             verdict = _on_resuming(job, job.path, destination, scanner)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import shapely
 
+from aerialscan.batch.flown import date_in_tags
 from aerialscan.batch.jobs import Destination
 from aerialscan.batch.outcome import Totals
 from aerialscan.batch.scanner import Scanner
@@ -105,7 +107,13 @@ class PendingLayers:
             self._of_namesakes.append(found.where(waits))
         self._append(found.where(~waits))
 
-    def layers(self, folder: Path, harvested: Mapping[Source, SceneHarvest], scanner: Scanner) -> list[Layer]:
+    def layers(
+        self,
+        folder: Path,
+        harvested: Mapping[Source, SceneHarvest],
+        scanner: Scanner,
+        destination: Destination,
+    ) -> list[Layer]:
         """For a file in this folder, and without the scenes that failed."""
         scenes = [one.done for one in harvested.values()]
         failed = np.array([done.error is not None for done in scenes])
@@ -116,12 +124,19 @@ class PendingLayers:
             done.scene.source.name for done in scenes if done.error and not self._has_namesake[done.index]
         }
         for layer in layers.values():
-            layer.dropped_scenes = dropped
+            layer.dropped_scenes, layer.keeps_baseline = dropped, destination.updatable
+        good = [done for done in scenes if not done.error]
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        dates = [{"flown": destination.flown or date_in_tags(done.scene), "scanned": now} for done in good]
         for index, task in enumerate(scanner.tasks):
             layers[main_layer(task)].coverage = [
-                _covered(done.scene, done.grounds[index], folder, scanner.provenance(task, done.scene))
-                for done in scenes
-                if not done.error
+                _covered(
+                    done.scene,
+                    done.grounds[index],
+                    folder,
+                    replace(scanner.provenance(task, done.scene), **dated),
+                )
+                for done, dated in zip(good, dates, strict=True)
             ]
         return list(layers.values())
 

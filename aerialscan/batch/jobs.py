@@ -19,7 +19,7 @@ STANDARD_OUTPUT = "-"
 
 @dataclass(frozen=True)
 class Destination:
-    """Each field is the command-line option of the same name."""
+    """Each field but the last is the command-line option of the same name."""
 
     output: str | None = None
     overwrite: bool = False
@@ -27,10 +27,18 @@ class Destination:
     mask: str | None = None
     probabilities: str | None = None
     preview: bool = False
+    flown: str | None = None
+    update: bool = False
+    updatable: bool = False
+    """Whether to record what a later --update needs."""
 
     def __post_init__(self) -> None:
         if self.overwrite and self.skip_existing:
             raise UsageError("--overwrite and --skip-existing cannot go together: give one of them")
+        if self.update and (self.overwrite or self.skip_existing):
+            raise UsageError("--update cannot go with --overwrite or --skip-existing: give one of them")
+        if self.update and not self.is_one_file:
+            raise UsageError("--update needs -o FILE.gpkg. For one file a scene, use --skip-existing")
         if self.output == STANDARD_OUTPUT:
             if self.skip_existing or self.preview:
                 raise UsageError(

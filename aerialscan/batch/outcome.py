@@ -57,6 +57,10 @@ class Outcome:
     """None where no ground was scanned."""
     measured: dict | None = None
     """The totals of `measure`, where `scan` ran it."""
+    windows: int = 0
+    """How many its scan was made of, for all the models."""
+    windows_reused: int = 0
+    """How many of them an earlier run had left in the cache."""
 
     @property
     def errors(self) -> list[str]:

@@ -19,10 +19,12 @@ from aerialscan.batch.jobs import Destination, Job, Member, plan_jobs
 from aerialscan.batch.outcome import Outcome, SceneOutcome, Totals
 from aerialscan.batch.scanner import Scanner, no_imagery, refuse_dates
 from aerialscan.batch.threads import JobThreads
+from aerialscan.batch.update import as_update, cache_folder
 from aerialscan.errors import AerialscanError, DataError, SceneError, UsageError
 from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.sources import Source
+from aerialscan.inference.cache import Cache
 from aerialscan.inference.scan import Scan
 from aerialscan.inference.task import layer_names, main_layer
 from aerialscan.pictures import companion
@@ -43,6 +45,9 @@ class Measuring(Protocol):
     def layers(self) -> Sequence[str]:
         """Those that it may add."""
 
+    def check(self, result_count: int) -> None:
+        """Raises what cannot be done for this many results."""
+
     def is_due(self, result: Path) -> bool:
         """Of a result that needs no scan."""
 
@@ -58,6 +63,9 @@ class _State:
     verdict: Verdict = Verdict.SCAN
     scanned: Mapping[Source, SceneHarvest] = field(default_factory=dict)
     pending: PendingLayers | None = None
+    cache: Cache | None = None
+    windows: int = 0
+    windows_reused: int = 0
     output: Path | None = None
     """The GeoPackage that has the layer."""
     measured: dict | None = None
@@ -101,6 +109,8 @@ class Batch:
         # All are opened first, since one job's output could be a file that another job's scene reads.
         members = list(threads.map(self._opened, sources))
         jobs = plan_jobs(members, self.destination, self.scanner.aoi_file)
+        if self.measuring:
+            self.measuring.check(len(jobs))
         waiting, saw_imagery = [], False
         for state in threads.map(self._judged, jobs):
             if state.error or state.verdict is Verdict.SKIP or not state.job.scenes:
@@ -151,18 +161,33 @@ class Batch:
             if state.job.path is None:
                 return replace(state, scanned=self._streamed(scenes))
             refuse_dates(list(scenes.values()))
-            scan = self._scan(scenes)
+            cache = self._cache(state.job, state.job.path)
+            scan = self._scan(scenes, cache)
             pending = PendingLayers(scan.nothing_found(), scan.scenes)
             scanned = harvest(scan, list(scenes), self.destination, pending.take)
         except UsageError:
             raise
         except AerialscanError as error:
             return replace(state, error=str(error))
-        state = replace(state, scanned=scanned, pending=pending)
+        state = replace(
+            state,
+            scanned=scanned,
+            pending=pending,
+            cache=cache,
+            windows=scan.window_count,
+            windows_reused=scan.windows_reused,
+        )
         return self._saved(state) if state.saw_imagery else state
 
-    def _scan(self, scenes: Mapping[Source, Scene]) -> Scan:
-        scan = self.scanner.scan(list(scenes.values()))
+    def _cache(self, job: Job, path: Path) -> Cache | None:
+        """A mosaic gets one unasked, since it cannot be known that it will not be stopped."""
+        wanted = self.destination
+        if wanted.update or (wanted.updatable and len(job.members) > 1):
+            return Cache(cache_folder(path), reuse=wanted.update or wanted.skip_existing)
+        return None
+
+    def _scan(self, scenes: Mapping[Source, Scene], cache: Cache | None = None) -> Scan:
+        scan = self.scanner.scan(list(scenes.values()), cache)
         scan.on_progress = lambda share: self.on_progress(_WINDOWS_SHARE * share * len(scenes))
         return scan
 
@@ -189,11 +214,15 @@ class Batch:
             return state
         path = self._safe_path(state, state.job.path)
         try:
-            layers = state.pending.layers(path.parent, state.scanned, self.scanner)
+            layers = state.pending.layers(path.parent, state.scanned, self.scanner, self.destination)
+            if self.destination.update:
+                as_update(layers, path, state.pending.scenes[0].grid.ground)
             remade = self.measuring.layers if self.measuring else ()
             GeoPackage(path, remade).write(layers, state.verdict is Verdict.REPLACE)
         except AerialscanError as error:
             return replace(state, pending=None, error=str(error))
+        if state.cache and path == state.job.path:
+            state.cache.end_run()
         return self._previewed(self._measured(replace(state, pending=None, output=path)))
 
     def _measured(self, state: _State) -> _State:
@@ -257,6 +286,8 @@ class Batch:
             [path for path in written if path],
             Totals.summed(seen, layer_names(self.scanner.tasks)) if seen and delivered else None,
             state.measured,
+            state.windows,
+            state.windows_reused,
         )
 
     def _scene_outcome(self, state: _State, member: Member) -> SceneOutcome:

@@ -19,6 +19,7 @@ from aerialscan.imagery.groups import repeated_ground
 from aerialscan.imagery.scene import ReadOptions, Scene, announce, check_area, checked_crs, open_scene
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.aoi import Aoi
+from aerialscan.inference.cache import Cache
 from aerialscan.inference.scan import Scan, SceneDone, Unseen
 from aerialscan.inference.scheduler import DaskScheduler, Scheduler
 from aerialscan.inference.task import Task, as_tasks
@@ -77,7 +78,7 @@ class Scanner:
             )
         return scene
 
-    def scan(self, scenes: Sequence[Scene]) -> Scan:
+    def scan(self, scenes: Sequence[Scene], cache: Cache | None = None) -> Scan:
         first = scenes[0].grid.ground
         for scene in scenes:
             ground = scene.grid.ground
@@ -86,7 +87,7 @@ class Scanner:
                     f"{scenes[0].source} and {scene.source} cannot share a layer, since not both have "
                     "a place on earth: write one file a scene, with -o DIR/"
                 )
-        return Scan(self.tasks, scenes, self.scheduler, self.aoi)
+        return Scan(self.tasks, scenes, self.scheduler, self.aoi, cache)
 
     def provenance(self, task: Task, scene: Scene) -> Provenance:
         """What a result records of how this run scanned the scene."""

@@ -14,6 +14,7 @@ from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.model import Model
 from aerialscan.inference.task import Features, Finished, core_px_for
 from aerialscan.inference.windows import Window
+from aerialscan.inference.workers import Workers
 from aerialscan.results.contract import CARS
 
 _BATCH_CARS = 2000
@@ -33,6 +34,10 @@ class CarScan:
     @property
     def settings(self) -> dict[str, float]:
         return {"threshold": self.model.metadata.threshold if self.threshold is None else self.threshold}
+
+    @property
+    def window_settings(self) -> dict[str, float]:
+        return self.settings
 
     @property
     def core_px(self) -> int:
@@ -71,7 +76,7 @@ class _Cars:
         self._waiting = np.concatenate([self._waiting, cars])
         return [self._flush()] if len(self._waiting) >= _BATCH_CARS else []
 
-    def finish(self, scanned: shapely.Geometry) -> Finished:
+    def finish(self, scanned: shapely.Geometry, workers: Workers) -> Finished:
         return Finished([self._flush()])
 
     def close(self) -> None:

@@ -74,6 +74,7 @@ scanning = together(
     overwrite,
     click.option("--skip-existing", is_flag=True, help="Skip what is scanned already, to resume a run."),
     click.option("--preview", is_flag=True, help="Also draw NAME.preview.png beside each NAME.gpkg."),
+    click.option("--flown", metavar="DATE", help="When the scenes were flown, for `coverage`: 2024-05-17."),
     click.option("--layer", metavar="NAME", help="The page or table to read, of a file that has several."),
     reading,
     click.option("--allow-coarse", is_flag=True, help="Scan pixels coarser than the model is reliable at."),

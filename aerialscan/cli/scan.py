@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     metavar="FILE.gpkg|DIR/",
     help="One mosaic, or one file a scene. Default: scene.gpkg beside scene.tif.",
 )
+@click.option(
+    "--update", is_flag=True, help="Scan only what changed since FILE.gpkg was made, or is unfinished."
+)
 @click.option("--model", default="default", metavar="fast|large", help="The tier of both models.")
 @click.option("--cars-model", metavar="NAME_OR_PATH", help="Another model for cars.")
 @click.option("--segment-model", metavar="NAME_OR_PATH", help="Another model for surfaces.")

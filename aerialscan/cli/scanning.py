@@ -123,6 +123,9 @@ def _summary(outcomes: Sequence[Outcome]) -> str | None:
         text += f" in {len(scenes):,} scenes"
         if remarks := [f"{count:,} {what}" for what, count in others.items() if count]:
             text += f" ({', '.join(remarks)})"
+    if reused := sum(outcome.windows_reused for outcome in outcomes):
+        windows = sum(outcome.windows for outcome in outcomes)
+        text += f". Scanned {windows - reused:,} of {windows:,} windows, and reused the rest"
     return f"{text}."
 
 

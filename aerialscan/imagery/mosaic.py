@@ -32,6 +32,7 @@ from rasterio import warp
 from aerialscan.errors import SceneError
 from aerialscan.geo.grid import Box, Grid, ceil_div, transformed
 from aerialscan.imagery import stretch
+from aerialscan.imagery.anchoring import anchored, corner_from_origin
 from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.pixels import SceneReader
 from aerialscan.imagery.scaling import SAME_SIZE, rounded_scale, shrink_factor
@@ -69,18 +70,35 @@ class _Piece(NamedTuple):
 class Mosaic:
     """Tiles of one survey give the very pixels of one large file, but for a shrunk one that a border cuts."""
 
-    def __init__(self, scenes: Sequence[Scene], pixel_m: float, datasets: Datasets | None = None) -> None:
+    def __init__(
+        self,
+        scenes: Sequence[Scene],
+        pixel_m: float,
+        datasets: Datasets | None = None,
+        anchor_px: int | None = None,
+    ) -> None:
+        """The grid begins at the scenes' corner. With `anchor_px` it begins before it, at a multiple of that
+        many pixels from the CRS's origin, so that its pixels stay where they are when scenes come and go.
+        """
         self.scenes = with_shared_stretch(scenes)
         self.datasets = datasets or Datasets()
         self._readers = [SceneReader(scene, self.datasets) for scene in self.scenes]
-        self._canvas = _canvas(self.scenes, pixel_m)
+        self._canvas, shrink = _canvas(self.scenes, pixel_m)
         self._scale = [rounded_scale(pixel_m / size_m) for size_m in self._canvas.pixel_m]
+        self.origin_px: tuple[int, int] | None = None
+        """Of an anchored grid, its corner in pixels from the CRS's origin."""
+        margin_px = np.zeros(2)
+        if anchor_px:
+            anchoring = anchored(self._canvas, shrink, np.array(self._scale), anchor_px)
+            self._canvas, self.origin_px, margin_px = anchoring
         self.grid = Grid(
             math.ceil(self._canvas.width / self._scale[0]),
             math.ceil(self._canvas.height / self._scale[1]),
             self._canvas.transform @ Affine.scale(*self._scale),
             self._canvas.ground,
         )
+        self.extent = Box(int(margin_px[0]), int(margin_px[1]), self.grid.width, self.grid.height)
+        """The grid without the empty margin that anchoring adds."""
         crs = self.grid.ground.crs
         self.footprints = self.grid.to_pixels(np.array([scene.footprint(crs) for scene in self.scenes]), crs)
         """The ground that each scene stores, in the pixels of `grid`. It can have parts, or be empty."""
@@ -93,6 +111,15 @@ class Mosaic:
             point, scene = self._on_canvas.query_nearest(transformed(points, Affine.scale(*self._scale)))
             np.minimum.at(first, point, scene)
         return first
+
+    def inputs(self, box: Box) -> tuple[list[int], str]:
+        """All that the pixels of a box depend on: these scenes in this order, and how it lies on the map."""
+        reach = transformed(box.grown(2 * _CUBIC_REACH_PX).polygon, Affine.scale(*self._scale))
+        t = self.grid.transform @ Affine.translation(box.left, box.top)
+        corner = corner_from_origin(t @ Affine.scale(1 / 100))
+        axes = [f"{term + 0.0:.10g}" for term in (t.a, t.b, t.d, t.e)]
+        placing = self.grid.ground.crs, axes, corner.tolist(), box.width, box.height, self._scale
+        return sorted(self._on_canvas.query(reach, "intersects").tolist()), repr(placing)
 
     def bytes_to_keep(self, window_px: int, threads: int) -> int:
         """How much of the wide blocks must stay decoded, for a scan row by row to decode each once."""
@@ -248,8 +275,8 @@ def _warp(reader: SceneReader, canvas: Grid, part: Box) -> np.ndarray:
     return np.ascontiguousarray(warped.transpose(1, 2, 0))
 
 
-def _canvas(scenes: Sequence[Scene], pixel_m: float) -> Grid:
-    """A grid around all the scenes, on the lattice of the first of the finest."""
+def _canvas(scenes: Sequence[Scene], pixel_m: float) -> tuple[Grid, int]:
+    """A grid around all the scenes, on the lattice of the first of the finest, and how far that is shrunk."""
     finest_m = min(scene.pixel_m for scene in scenes)
     base = next(scene.grid for scene in scenes if scene.pixel_m <= finest_m * (1 + SAME_SIZE))
     if abs(np.dot(*base.axes_m)) / base.pixel_m.prod() > _MOST_SHEAR and not base.ground.flat_unit_m:
@@ -266,4 +293,4 @@ def _canvas(scenes: Sequence[Scene], pixel_m: float) -> Grid:
     box = Box.around(shapely.GeometryCollection(list(outlines)))
     # The shrunk pixels start at the corner of all the scenes, whichever of them comes first.
     transform = base.transform @ Affine.translation(box.left, box.top) @ Affine.scale(shrink)
-    return Grid(ceil_div(box.width, shrink), ceil_div(box.height, shrink), transform, base.ground)
+    return Grid(ceil_div(box.width, shrink), ceil_div(box.height, shrink), transform, base.ground), shrink

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 SAME_SIZE = 0.02
-_SCALE_STEPS = 256
+SCALE_STEPS = 256
 """Scales are whole numbers of such parts, so window offsets are exact in floating point, and a pixel gets
 the same value whichever window it is read in."""
 _LARGEST_EXACT_SHRINK = 8
@@ -20,12 +20,12 @@ def shrink_factor(ratio: float) -> int:
 
 
 def rounded_scale(ratio: float) -> float:
-    return 1.0 if abs(ratio - 1) <= SAME_SIZE else max(1, round(ratio * _SCALE_STEPS)) / _SCALE_STEPS
+    return 1.0 if abs(ratio - 1) <= SAME_SIZE else max(1, round(ratio * SCALE_STEPS)) / SCALE_STEPS
 
 
 def period_px(own_pixel_m: np.ndarray, pixel_m: float) -> list[int]:
     """After how many of a scene's columns, and rows, the model's pixels and strides fall on them alike."""
     shrink = shrink_factor(pixel_m / own_pixel_m.max())
     return [
-        shrink * round(rounded_scale(pixel_m / (size_m * shrink)) * _SCALE_STEPS) for size_m in own_pixel_m
+        shrink * round(rounded_scale(pixel_m / (size_m * shrink)) * SCALE_STEPS) for size_m in own_pixel_m
     ]

@@ -12,9 +12,14 @@ from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene
 from aerialscan.inference.aoi import Aoi
+from aerialscan.inference.cache import Cache, digest_of
 from aerialscan.inference.task import Task
 from aerialscan.inference.tiling import Tiling
-from aerialscan.inference.windows import context_px
+from aerialscan.inference.windows import context_px, window_box
+
+_MOST_UNANCHORED_CORES = 4
+"""The cores of a mosaic that is longer than this hang on the CRS's origin, so they stay where they are as it
+grows. Those of a smaller one hang on its corner, which takes up to a quarter less time."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,21 @@ class Plan:
         """`aoi_crs` is for an area that has none of its own."""
         metadata = task.model.metadata
         mosaic = Mosaic(scenes, metadata.pixel_m, datasets)
+        if max(mosaic.grid.width, mosaic.grid.height) > _MOST_UNANCHORED_CORES * task.core_px:
+            mosaic = Mosaic(scenes, metadata.pixel_m, datasets, anchor_px=metadata.stride_px)
         area = aoi.on(mosaic.grid, aoi_crs) if aoi else None
-        tiling = Tiling(task.core_px, metadata.stride_px, context_px(task))
+        tiling = Tiling(task.core_px, metadata.stride_px, context_px(task), mosaic.origin_px)
         return Plan(task, mosaic, area, tiling.cores(mosaic.grid, mosaic.footprints, area))
+
+    def key(self, core: Box, cache: Cache) -> str:
+        """Of a window's result. It names neither a file nor the mosaic, so it holds as the others change."""
+        box, model = window_box(self.task, self.mosaic.grid, core), self.task.model
+        members, placing = self.mosaic.inputs(box)
+        scenes = [self.mosaic.scenes[member] for member in members]
+        imagery = [(cache.content_of(scene), scene.bands, scene.grid.ground) for scene in scenes]
+        cores = [part.moved(-box.left, -box.top) for part in (core, core & self.mosaic.grid.box)]
+        settings = {name: float(value) for name, value in self.task.window_settings.items()}
+        return digest_of(repr((model.digest, model.device, settings, placing, cores, imagery)).encode())
 
     @property
     def window_px(self) -> int:

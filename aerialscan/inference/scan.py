@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -20,16 +21,20 @@ import numpy as np
 import shapely
 
 from aerialscan.errors import SceneError
+from aerialscan.geo.grid import Box
 from aerialscan.geo.ground import parsed_crs
 from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.groups import common_crs, touching_groups
+from aerialscan.imagery.mosaic import Mosaic
 from aerialscan.imagery.scene import Scene
 from aerialscan.imagery.settings import block_cache, cache_of
 from aerialscan.inference.aoi import Aoi, only_polygons
+from aerialscan.inference.cache import Arrays, Cache
 from aerialscan.inference.plans import Plan, Slot, visits
 from aerialscan.inference.scheduler import Scheduler
 from aerialscan.inference.task import Collector, Features, Rasters, Task, as_tasks
-from aerialscan.inference.windows import VALIDITY_STEP_PX, WindowResult, scan_windows
+from aerialscan.inference.windows import VALIDITY_STEP_PX, WindowResult, is_complete, scan_windows
+from aerialscan.inference.workers import Call, Workers
 from aerialscan.results.columns import Columns
 
 if TYPE_CHECKING:
@@ -107,18 +112,25 @@ class Scan:
         scenes: Sequence[Scene],
         scheduler: Scheduler,
         aoi: Aoi | None = None,
+        cache: Cache | None = None,
     ) -> None:
         self.tasks, self.scenes = as_tasks(tasks), scenes
         self.crs = common_crs(scenes)
         self.on_progress: Callable[[float], object] = lambda share: None
         """Called with the share of the scan that was done since the last call."""
         self._scheduler = scheduler
-        self._datasets = Datasets()
+        self._windows_workers, self._finishing_workers = Workers(scheduler, cache), Workers(scheduler, cache)
+        self._cache, self._datasets = cache, Datasets()
         self._names = np.array([scene.source.name for scene in scenes], object)
         index_of = {scene.source: index for index, scene in enumerate(scenes)}
         groups = [[index_of[scene.source] for scene in group] for group in touching_groups(scenes)]
         self._groups = [self._group(indexes, aoi) for indexes in groups]
-        self._window_count = sum(len(plan.cores) for group in self._groups for plan in group.plans)
+        self.window_count = sum(len(plan.cores) for group in self._groups for plan in group.plans)
+
+    @property
+    def windows_reused(self) -> int:
+        """How many have come from the cache."""
+        return self._windows_workers.reused
 
     def nothing_found(self) -> list[Found]:
         """Each layer without features, but with its fields."""
@@ -161,7 +173,10 @@ class Scan:
 
     def __iter__(self) -> Iterator[Found | MosaicDone]:
         threads = self._scheduler.threads
-        with closing(self._datasets), closing(self._scheduler.in_order(self._submitted())) as results:
+        with (
+            closing(self._datasets),
+            closing(self._windows_workers.run(self._calls(), is_complete)) as results,
+        ):
             for group in self._groups:
                 widest = max(group.plans, key=lambda plan: plan.window_m)
                 shared_bytes = threads * widest.window_bytes if len(group.plans) > 1 else 0
@@ -170,7 +185,7 @@ class Scan:
                     cache_of(min(shared_bytes, threads * _MOST_SHARED_BYTES)),
                 ):
                     yield from self._collected(group, results)
-        if not self._window_count:
+        if not self.window_count:
             self.on_progress(1)
 
     def _group(self, indexes: list[int], aoi: Aoi | None) -> _Group:
@@ -184,32 +199,35 @@ class Scan:
             log.info("%s: %d windows of a %d × %d grid", scenes[0].source, count, grid.width, grid.height)
         return _Group(np.array(indexes), plans, visits(plans, self._scheduler.threads))
 
-    def _submitted(self) -> Iterator[Future[list[WindowResult]]]:
+    def _calls(self) -> Iterator[Call]:
         """One stream for all mosaics, so that the next one's windows run while this one is finished."""
-        tasks = self._scheduler.share(self.tasks)
+        tasks, cache = self._scheduler.share(self.tasks), self._cache
+
+        def submit(
+            mosaics: list[Mosaic], cores: list[tuple[int, Box]], wanted: list[int]
+        ) -> Future[list[Arrays]]:
+            return self._scheduler.submit(scan_windows, tasks, mosaics, [cores[index] for index in wanted])
+
         for group in self._groups:
             mosaics = self._scheduler.share([plan.mosaic for plan in group.plans])
             for visit in group.visits:
                 cores = [(slot.plan, group.plans[slot.plan].cores[slot.core]) for slot in visit]
-                yield self._scheduler.submit(scan_windows, tasks, mosaics, cores)
+                keys = [group.plans[plan].key(core, cache) if cache else None for plan, core in cores]
+                yield Call(keys, partial(submit, mosaics, cores))
 
-    def _windows(
-        self, group: _Group, results: Iterator[list[WindowResult]]
-    ) -> Iterator[tuple[Slot, WindowResult]]:
+    def _windows(self, group: _Group, results: Iterator[list[Arrays]]) -> Iterator[tuple[Slot, WindowResult]]:
         """Each plan's in the order of its cores, whichever visits brought them."""
-        waiting: dict[Slot, WindowResult] = {}
+        waiting: dict[Slot, Arrays] = {}
         next_core = [0] * len(group.plans)
         for visit, brought in zip(group.visits, results, strict=False):
             waiting.update(zip(visit, brought, strict=True))
-            self.on_progress(len(visit) / self._window_count)
+            self.on_progress(len(visit) / self.window_count)
             for index in range(len(group.plans)):
                 while (slot := Slot(index, next_core[index])) in waiting:
-                    yield slot, waiting.pop(slot)
+                    yield slot, WindowResult.of(waiting.pop(slot), group.plans[index].cores[slot.core])
                     next_core[index] += 1
 
-    def _collected(
-        self, group: _Group, results: Iterator[list[WindowResult]]
-    ) -> Iterator[Found | MosaicDone]:
+    def _collected(self, group: _Group, results: Iterator[list[Arrays]]) -> Iterator[Found | MosaicDone]:
         plans = group.plans
         gaps: list[list[shapely.Polygon]] = [[] for _ in plans]
         errors: dict[int, str] = {}
@@ -231,7 +249,7 @@ class Scan:
             scenes, rasters = self._scenes_done(group, imaged, errors), None
             if any(done.seen for done in scenes):
                 for plan, collector, ground in zip(plans, collectors, imaged, strict=True):
-                    finished = collector.finish(_inside(_joined(ground), plan.aoi))
+                    finished = collector.finish(_inside(_joined(ground), plan.aoi), self._finishing_workers)
                     yield from self._placed(finished.features, plan, group)
                     rasters = rasters or finished.rasters
             yield MosaicDone(scenes, rasters)

@@ -49,13 +49,15 @@ class Scheduler:
     ) -> Future[_Value]:
         return self._pool.submit(function, *arguments, **named)
 
-    def in_order(self, futures: Iterable[Future[_Value]]) -> Generator[_Value, None, None]:
+    def in_order(
+        self, futures: Iterable[Future[_Value]], ahead: int | None = None
+    ) -> Generator[_Value, None, None]:
         """The results in the same order. `futures` is drawn on only a bounded way ahead, to bound memory."""
         pending: deque[Future[_Value]] = deque()
         try:
             for future in futures:
                 pending.append(future)
-                if len(pending) > _AHEAD + 2 * self.threads:
+                if len(pending) > (ahead or _AHEAD + 2 * self.threads):
                     yield self._result(pending.popleft())
             while pending:
                 yield self._result(pending.popleft())

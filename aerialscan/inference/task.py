@@ -4,7 +4,7 @@ pixels --model--> output --Task.decode--> decoded --Collector--> Features, Raste
 `---------------- in a worker ------------------'   `-- in order, in the caller --'
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -17,6 +17,7 @@ from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference.metadata import Metadata
 from aerialscan.inference.model import Model
 from aerialscan.inference.windows import Window
+from aerialscan.inference.workers import Workers
 
 RasterKind = Literal["mask", "probabilities"]
 
@@ -44,8 +45,9 @@ class Rasters(Protocol):
 class Finished:
     """What a collector still holds after a mosaic's last window."""
 
-    features: Sequence[Features]
+    features: Iterable[Features]
     rasters: Rasters | None = None
+    """They can be written once the features are taken."""
 
 
 class Collector(Protocol):
@@ -54,7 +56,7 @@ class Collector(Protocol):
     def add(self, core: Box, decoded: np.ndarray) -> Sequence[Features]:
         """Take a window, and give the features that need no later one."""
 
-    def finish(self, scanned: shapely.Geometry) -> Finished:
+    def finish(self, scanned: shapely.Geometry, workers: Workers) -> Finished:
         """`scanned` is the ground that had imagery and was asked for, in the mosaic's pixels."""
 
     def close(self) -> None:
@@ -68,6 +70,10 @@ class Task(Protocol):
     @property
     def settings(self) -> Mapping[str, float]:
         """What shapes the result besides the model and the imagery, such as the `threshold` in force."""
+
+    @property
+    def window_settings(self) -> Mapping[str, float]:
+        """Those that `decode` uses. The others can change without the network running again."""
 
     @property
     def core_px(self) -> int:

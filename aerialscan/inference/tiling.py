@@ -23,20 +23,23 @@ class Tiling:
     core_px: int
     stride_px: int
     context_px: int
+    origin_px: tuple[int, int] | None = None
+    """The grid's corner, where the lattice hangs on the CRS's origin instead. It lies on the stride."""
 
     def cores(self, grid: Grid, footprints: np.ndarray, aoi: shapely.Geometry | None) -> list[Box]:
         """Row by row, each cut down to the wanted ground in it. Empty ground costs nothing."""
         stored = shapely.STRtree(shapely.get_parts(footprints))
-        cuts_x, cuts_y = self._cuts(grid.width), self._cuts(grid.height)
+        cuts_x, cuts_y = self._cuts(grid.width, axis=0), self._cuts(grid.height, axis=1)
         rows = _cells(shapely.bounds(stored.geometries)[:, [1, 3]], cuts_y)
         if aoi is not None:
             rows &= _cells(shapely.bounds(shapely.get_parts(aoi))[:, [1, 3]], cuts_y, _AOI_MARGIN_PX)
         strips = (Box(0, cuts_y[row], cuts_x[-1], cuts_y[row + 1]) for row in sorted(rows))
         return [self._on_stride(box) for strip in strips for box in _wanted_in(strip, cuts_x, stored, aoi)]
 
-    def _cuts(self, length_px: int) -> list[int]:
+    def _cuts(self, length_px: int, axis: int) -> list[int]:
         size, end = self._rounded_up(self.core_px), self._rounded_up(length_px)
-        return [0, *range(size + self.context_px, end, size), end]
+        first = size - self.origin_px[axis] % size if self.origin_px else size + self.context_px
+        return [0, *range(first, end, size), end]
 
     def _rounded_up(self, px: int) -> int:
         return ceil_div(px, self.stride_px) * self.stride_px

@@ -9,8 +9,9 @@ import shapely
 from affine import Affine
 from rasterio import features
 
-from aerialscan.geo.grid import Box, ceil_div
+from aerialscan.geo.grid import Box, Grid, ceil_div, transformed
 from aerialscan.imagery.mosaic import Mosaic, Pixels
+from aerialscan.inference.cache import Arrays, packed, unpacked
 from aerialscan.inference.model import Model
 
 VALIDITY_STEP_PX = 2
@@ -46,6 +47,25 @@ class WindowResult:
     """Where scenes have no imagery within the core, in the mosaic's pixels."""
     failures: dict[int, str]
 
+    def to_arrays(self, core: Box) -> Arrays:
+        """For the cache, with positions that count from the core's corner."""
+        gaps = transformed(np.array(self.gaps, object), Affine.translation(-core.left, -core.top))
+        arrays = {"gaps": packed(gaps)}
+        if self.failures:
+            arrays |= {"failed": np.array([*self.failures]), "errors": np.array([*self.failures.values()])}
+        return arrays if self.decoded is None else arrays | {"decoded": self.decoded}
+
+    @staticmethod
+    def of(arrays: Arrays, core: Box) -> "WindowResult":
+        gaps = transformed(unpacked(arrays["gaps"]), Affine.translation(core.left, core.top))
+        failures = zip(arrays.get("failed", ()), arrays.get("errors", ()), strict=True)
+        return WindowResult(arrays.get("decoded"), list(gaps), {int(i): str(error) for i, error in failures})
+
+
+def is_complete(arrays: Arrays) -> bool:
+    """Of a window's result: whether every scene could be read."""
+    return "failed" not in arrays
+
 
 def context_px(decoder: Decoder) -> int:
     return _whole_strides(decoder.model.metadata.context_px + decoder.margin_px, decoder)
@@ -58,15 +78,18 @@ def _whole_strides(px: int, decoder: Decoder) -> int:
 
 def scan_windows(
     decoders: Sequence[Decoder], mosaics: Sequence[Mosaic], cores: Sequence[tuple[int, Box]]
-) -> list[WindowResult]:
+) -> list[Arrays]:
     """Each core comes with the index of its decoder and mosaic."""
-    return [scan_window(decoders[index], mosaics[index], core) for index, core in cores]
+    return [scan_window(decoders[index], mosaics[index], core).to_arrays(core) for index, core in cores]
+
+
+def window_box(decoder: Decoder, grid: Grid, core: Box) -> Box:
+    whole = Box(0, 0, _whole_strides(grid.width, decoder), _whole_strides(grid.height, decoder))
+    return core.grown(context_px(decoder)) & whole.grown(_whole_strides(_BEYOND_EDGE_PX, decoder))
 
 
 def scan_window(decoder: Decoder, mosaic: Mosaic, core: Box) -> WindowResult:
-    grid = mosaic.grid
-    whole = Box(0, 0, _whole_strides(grid.width, decoder), _whole_strides(grid.height, decoder))
-    box = core.grown(context_px(decoder)) & whole.grown(_whole_strides(_BEYOND_EDGE_PX, decoder))
+    box = window_box(decoder, mosaic.grid, core)
     pixels = mosaic.read(box)
     valid = Pixels(pixels.rgba[core.within(box)]).valid(VALIDITY_STEP_PX)
     decoded = (

@@ -110,6 +110,8 @@ COVERAGE = LayerSpec(
         imagery=_TEXT,
         classes=_TEXT,
         terms=_TEXT,
+        flown=_TEXT,
+        scanned=_TEXT,
     ),
 )
 PARKING = LayerSpec(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import shapely
 
+from aerialscan.geo.ground import Ground
 from aerialscan.results.columns import Columns, as_columns
 from aerialscan.results.files import unwritable
 from aerialscan.results.provenance import Provenance
@@ -31,6 +32,15 @@ class Covered:
     provenance: Provenance = Provenance()
 
 
+@dataclass(frozen=True)
+class Rescanned:
+    """The ground on which a new scan takes the place of an analyst's corrections, in its layer's CRS."""
+
+    shape: shapely.Geometry
+    ground: Ground
+    unit_m: float
+
+
 @dataclass
 class Layer:
     """Features in batches. All but the first wait in a nameless file."""
@@ -44,6 +54,10 @@ class Layer:
     """Features of these scenes are not written."""
     settings: dict | None = None
     """What made a derived layer, as JSON values. `ResultFile.settings` gives it back."""
+    keeps_baseline: bool = False
+    """Whether the file records its features, so that a later update can tell corrections from them."""
+    rescanned: Rescanned | None = None
+    """Makes it an update of the file's layer, whose corrections stay on all other ground."""
 
     def __post_init__(self) -> None:
         self._first = as_columns(self.frame)

@@ -24,6 +24,10 @@ class Provenance:
     """Changes when the scene's pixels or its place do."""
     classes: Classes | None = None
     terms: str | None = None
+    flown: str | None = None
+    """A day, a month or a year, as ISO 8601 writes it."""
+    scanned: str | None = None
+    """To the second, in UTC."""
 
     def to_columns(self) -> dict[str, object]:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -55,6 +59,8 @@ class Provenance:
             imagery=text("imagery"),
             classes=_classes(text("classes")),
             terms=text("terms"),
+            flown=text("flown"),
+            scanned=text("scanned"),
         )
 
     @staticmethod

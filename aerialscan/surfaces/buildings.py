@@ -71,8 +71,8 @@ def _edges(rings: np.ndarray, unit_m: float) -> list[list[_Edge]]:
     xy, ring = shapely.get_coordinates(rings, return_index=True)
     points = (xy[:, 0] + 1j * xy[:, 1]) * unit_m
     # The height carries each point's number through the simplification.
-    numbered = shapely.linestrings(points.real, points.imag, np.arange(len(points)), indices=ring)
-    plain = shapely.simplify(numbered, _TOLERANCE_M, preserve_topology=False)
+    numbered = shapely.linestrings(*xy.T, np.arange(len(points)), indices=ring)
+    plain = shapely.simplify(numbered, _TOLERANCE_M / unit_m, preserve_topology=False)
     kept_xyz, owner = shapely.get_coordinates(plain, include_z=True, return_index=True)
     kept, in_one_ring = kept_xyz[:, 2].astype(int), owner[1:] == owner[:-1]
     first, last = kept[:-1][in_one_ring], kept[1:][in_one_ring]

@@ -47,14 +47,6 @@ class Arcs:
     def together(parts: list["Arcs"]) -> "Arcs":
         return Arcs(np.concatenate([p.lines for p in parts]), np.concatenate([p.sides for p in parts]))
 
-    def joined(self) -> "Arcs":
-        """Join what the blocks' edges had cut."""
-        parts = [Arcs(self.lines[:0], self.sides[:0])]
-        for pair in np.unique(self.sides, axis=0):
-            lines = merged(self.lines[(self.sides == pair).all(1)])
-            parts.append(Arcs(lines, np.tile(pair, (len(lines), 1))))
-        return Arcs.together(parts)
-
     def rings_around(self, value: int) -> np.ndarray:
         """The closed lines around one class, and around its holes."""
         return merged(self.lines[(self.sides == value).any(1)])

@@ -3,11 +3,10 @@
 import numpy as np
 import shapely
 
-from aerialscan.surfaces.contours import Arcs
-from aerialscan.surfaces.polygons import mean_probability, trace_above, whole_arcs
-from aerialscan.surfaces.scores import ScoreStore
+from aerialscan.surfaces.polygons import trace_above
+from aerialscan.surfaces.scores import Scores
 
-_NO, _YES = range(2)
+NO, YES = range(2)
 _WIDEST_GAP_M = 1.2
 """Between stripes. A traffic island is wider, and parts two crossings."""
 _NARROWEST_M = 1.5
@@ -18,22 +17,18 @@ _TOLERANCE_M = 0.3
 _ARC_SEGMENTS = 4
 
 
-def crossings(store: ScoreStore, streets: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
-    """Polygons that lie within `streets`, and their scores. The store holds `overlay_scores`."""
+def crossings(scores: Scores, streets: np.ndarray, cell_m: float) -> np.ndarray:
+    """Polygons that lie within `streets`, from `overlay_scores`."""
     if not len(streets):
-        return np.array([], object), np.array([])
-    rings = np.concatenate([arcs.lines for (arcs,) in whole_arcs(store, _trace)])
+        return np.array([], object)
+    planes = scores.framed().planes
+    rings = trace_above(planes[YES], planes[NO], scores.origin).lines
     # Four crossings around a junction make a ring, whose middle stays open.
     traced = _polygons_of(shapely.build_area(shapely.GeometryCollection(list(rings))))
     shapes = _opened(_closed(traced, _WIDEST_GAP_M / cell_m), _NARROWEST_M / cell_m)
     # Rectangles may overlap where their crossings did not.
     shapes = _on_streets(_united(_tidied(shapes, _TOLERANCE_M / cell_m)), streets)
-    shapes = shapes[shapely.area(shapes) >= _SMALLEST_M2 / cell_m**2]
-    return shapes, mean_probability(store, shapes, np.full(len(shapes), _YES))
-
-
-def _trace(scores: np.ndarray, origin: tuple[int, int]) -> list[Arcs]:
-    return [trace_above(scores[_YES], scores[_NO], origin)]
+    return shapes[shapely.area(shapes) >= _SMALLEST_M2 / cell_m**2]
 
 
 def _united(shapes: np.ndarray) -> np.ndarray:

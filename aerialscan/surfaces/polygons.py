@@ -1,11 +1,13 @@
-"""From a mosaic's class scores to its polygons. All coordinates here count cells of the scores.
+"""From class scores to polygons. All coordinates here count cells of the scores.
 
 Ground and roofs, which are the classes with the role SQUARED, are traced apart. Ground borders run on beneath
 the roofs, so a wall can be moved to where it is straight, and its neighbours follow without a gap. A class
 that lies on a roof, such as solar panels, is ground that shows through a hole in it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -17,49 +19,52 @@ from aerialscan.surfaces.contours import Arcs, trace
 from aerialscan.surfaces.faces import Coverage, overlay
 from aerialscan.surfaces.lines import enclosed
 from aerialscan.surfaces.rasterize import rasterize
-from aerialscan.surfaces.scores import PROBABILITY, ScoreStore
+from aerialscan.surfaces.scores import PROBABILITY, Scores
 
-_TOLERANCE_M = 0.2
-_BLOCK_CELLS = 768
-_BEYOND_EDGE_CELLS = 4
+BEYOND_EDGE_CELLS = 4
 """Shapes are traced this far past the edge and then cut, which ends them on it exactly."""
+_TOLERANCE_M = 0.2
 
-Tracer = Callable[[np.ndarray, tuple[int, int]], list[Arcs]]
-"""From a block's scores and its origin to the arcs of each level that is traced apart."""
+
+class Tally(NamedTuple):
+    """For each polygon, the sum of its cells' probabilities and their number. Those of its parts add up."""
+
+    total: np.ndarray
+    cells: np.ndarray
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.total / np.maximum(self.cells, 1)
 
 
 def polygons(
-    store: ScoreStore, classes: Classes, scanned: shapely.Geometry, cell_m: float, min_area_m2: float
+    scores: Scores,
+    classes: Classes,
+    scanned: shapely.Geometry,
+    cell_m: float,
+    min_area_m2: float,
+    seams: Box | None = None,
 ) -> Coverage:
-    """The polygons within `scanned`."""
-    if not store.written or scanned.is_empty:
-        return Coverage(np.array([], object), np.array([], int))
+    """The polygons within `scanned`. The scores reach beyond it, and roofs are squared as far as they do.
+
+    A ground border keeps the points where it crosses the rows and columns of cells that `seams` names. So
+    it is simplified on one side of them regardless of the other.
+    """
     min_area = min_area_m2 / cell_m**2
     stacked = sorted(classes.outlined, key=lambda member: member.order)
     roof_values = [classes.value(member.name) for member in stacked if Role.SQUARED in member.roles]
+    near = Box.around(scanned).grown(BEYOND_EDGE_CELLS) & scores.box
 
-    ground: list[Arcs] = []
-    walls: dict[int, list[np.ndarray]] = {value: [] for value in roof_values}
-    for levels in whole_arcs(store, lambda scores, origin: _trace_levels(scores, origin, roof_values)):
-        # These specks would be absorbed anyway, at far greater cost.
-        borders, *roofs = (arcs[~_is_speck(arcs.lines, min_area / 2)] for arcs in levels)
-        lines = shapely.simplify(borders.lines, _TOLERANCE_M / cell_m, preserve_topology=False)
-        ground.append(Arcs(lines, borders.sides))
-        for value, roof in zip(roof_values, roofs, strict=True):
-            walls[value].append(squared(roof.lines, cell_m))
-    rings = {value: np.concatenate(parts) for value, parts in walls.items()}
-    return overlay(Arcs.together(ground), rings, scanned, min_area)
-
-
-def whole_arcs(store: ScoreStore, tracer: Tracer) -> Iterator[list[Arcs]]:
-    """Each level's arcs that lie within a block, block by block, and last those that cross blocks."""
-    cut_by_block: list[list[Arcs]] = []
-    for block in store.blocks(_BLOCK_CELLS, _BEYOND_EDGE_CELLS):
-        levels = tracer(_framed_scores(store, block), (block.left, block.top))
-        inside = [_is_inside(arcs.lines, block) for arcs in levels]
-        cut_by_block.append([arcs[~whole] for arcs, whole in zip(levels, inside, strict=True)])
-        yield [arcs[whole] for arcs, whole in zip(levels, inside, strict=True)]
-    yield [Arcs.together(list(pieces)).joined() for pieces in zip(*cut_by_block, strict=True)]
+    blocks = _cut_at(seams or near, scores.within(near).framed())
+    borders = _without_specks(
+        Arcs.together([_ground_borders(part, roof_values) for part in blocks]), min_area
+    )
+    lines = shapely.simplify(borders.lines, _TOLERANCE_M / cell_m, preserve_topology=False)
+    walls = {}
+    for value, roofs in _roof_outlines(scores.framed(), roof_values):
+        rings = _without_specks(roofs, min_area).lines
+        walls[value] = squared(rings[shapely.intersects(shapely.envelope(rings), near.polygon)], cell_m)
+    return overlay(Arcs(lines, borders.sides), walls, scanned, min_area)
 
 
 def trace_above(own: np.ndarray, rival: np.ndarray, origin: tuple[int, int]) -> Arcs:
@@ -67,56 +72,53 @@ def trace_above(own: np.ndarray, rival: np.ndarray, origin: tuple[int, int]) -> 
     return trace(np.stack([rival, own]), (own > rival).view(np.uint8), origin)
 
 
-def mean_probability(store: ScoreStore, shapes: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    """Over each polygon's cells, in its own plane of the scores."""
-    total, count = np.zeros(len(shapes) + 1), np.zeros(len(shapes) + 1)
-    tree = shapely.STRtree(shapes)
-    x, y = shapely.get_coordinates(shapely.point_on_surface(shapes)).astype(int).T
-    for block in store.blocks(_BLOCK_CELLS):
-        scores = store.read(block)
-        number = rasterize(tree, np.arange(1, len(shapes) + 1, dtype=np.int32), block)
-        row, col = np.nonzero(number)
-        # A point within each polygon stands in for one that holds no cell's centre.
-        own = np.flatnonzero((x >= block.left) & (x < block.right) & (y >= block.top) & (y < block.bottom))
-        number = np.append(number[row, col], own + 1)
-        row, col = np.append(row, y[own] - block.top), np.append(col, x[own] - block.left)
-        total += np.bincount(number, PROBABILITY[scores[planes[number - 1], row, col]], len(total))
-        count += np.bincount(number, minlength=len(count))
-    return total[1:] / np.maximum(count[1:], 1)
+def tally(scores: Scores, shapes: np.ndarray, planes: np.ndarray) -> Tally:
+    """Each polygon in its own plane of the scores."""
+    numbers = np.arange(1, len(shapes) + 1, dtype=np.int32)
+    raster = rasterize(shapely.STRtree(shapes), numbers, scores.box)
+    row, col = np.nonzero(raster)
+    # A point within each polygon stands in for one that holds no cell's centre.
+    x, y = (shapely.get_coordinates(shapely.point_on_surface(shapes)) - scores.origin).astype(int).T
+    polygon = np.append(raster[row, col], numbers) - 1
+    probability = PROBABILITY[scores.planes[planes[polygon], np.append(row, y), np.append(col, x)]]
+    return Tally(np.bincount(polygon, probability, len(shapes)), np.bincount(polygon, minlength=len(shapes)))
 
 
-def _framed_scores(store: ScoreStore, block: Box) -> np.ndarray:
-    """With the first row and column of the next blocks. A frame of background closes every shape."""
-    box = Box(block.left, block.top, block.right + 1, block.bottom + 1)
-    scores = store.read(box)
-    framed = np.zeros_like(scores)
-    inside = (box & store.box.grown(_BEYOND_EDGE_CELLS - 1)).within(box)
-    framed[:, *inside] = scores[:, *inside]
-    return framed
+def _cut_at(seams: Box, scores: Scores) -> Iterator[Scores]:
+    """Blocks that share those rows and columns."""
+
+    def spans(first: int, last: int, *cuts: int) -> list[tuple[int, int]]:
+        return list(pairwise([first, *(cut for cut in cuts if first < cut < last), last]))
+
+    box = scores.box
+    for top, bottom in spans(box.top, box.bottom - 1, seams.top, seams.bottom):
+        for left, right in spans(box.left, box.right - 1, seams.left, seams.right):
+            yield scores.within(Box(left, top, right + 1, bottom + 1))
 
 
-def _trace_levels(scores: np.ndarray, origin: tuple[int, int], roof_values: Sequence[int]) -> list[Arcs]:
-    """The ground's borders as if there were no roofs, and then the outlines of each class of roof."""
-    winners, best = np.full(scores.shape[1:], BACKGROUND, np.uint8), scores[BACKGROUND]
-    for value in range(BACKGROUND + 1, len(scores)):  # several times faster than argmax
+def _ground_borders(scores: Scores, roof_values: Sequence[int]) -> Arcs:
+    """As if there were no roofs."""
+    planes = scores.planes
+    winners, best = np.full(planes.shape[1:], BACKGROUND, np.uint8), planes[BACKGROUND]
+    for value in range(BACKGROUND + 1, len(planes)):  # several times faster than argmax
         if value not in roof_values:
-            winners[scores[value] > best] = value
-            best = np.maximum(best, scores[value])
-    levels = [trace(scores, winners, origin)]
+            winners[planes[value] > best] = value
+            best = np.maximum(best, planes[value])
+    return trace(planes, winners, scores.origin)
+
+
+def _roof_outlines(scores: Scores, roof_values: Sequence[int]) -> Iterator[tuple[int, Arcs]]:
+    """Each ring is traced whole, so that it begins at its own topmost point, on which squaring depends."""
+    planes = scores.planes
+    best = np.delete(planes, roof_values, 0).max(0)
     for value in roof_values:
-        levels.append(trace_above(scores[value], best, origin))
+        yield value, trace_above(planes[value], best, scores.origin)
         # A class that lies lower runs on beneath this one, as the ground does.
-        best = np.maximum(best, scores[value])
-    return levels
+        best = np.maximum(best, planes[value])
 
 
-def _is_inside(lines: np.ndarray, block: Box) -> np.ndarray:
-    """Whether a line keeps clear of a block's outermost cells, which its neighbours share."""
-    left, top, right, bottom = (shapely.bounds(lines) - 0.5).T
-    return (left > block.left) & (top > block.top) & (right < block.right) & (bottom < block.bottom)
-
-
-def _is_speck(lines: np.ndarray, area: float) -> np.ndarray:
-    speck = shapely.is_closed(lines)
-    speck[speck] = shapely.area(enclosed(lines[speck])) < area
-    return speck
+def _without_specks(arcs: Arcs, min_area: float) -> Arcs:
+    """Rings this small would be absorbed anyway, at far greater cost."""
+    speck = shapely.is_closed(arcs.lines)
+    speck[speck] = shapely.area(enclosed(arcs.lines[speck])) < min_area / 2
+    return arcs[~speck]

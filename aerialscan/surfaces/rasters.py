@@ -16,12 +16,13 @@ from aerialscan.errors import OutputError
 from aerialscan.geo.grid import Box, Grid, cores
 from aerialscan.imagery.datasets import GDAL_ERRORS
 from aerialscan.imagery.settings import gdal_settings
+from aerialscan.inference.cache import packed, unpacked
 from aerialscan.inference.task import RasterKind
 from aerialscan.results.classes import FORMAT_1, NO_IMAGERY, Classes
 from aerialscan.results.files import replacing
 from aerialscan.surfaces.faces import Coverage
 from aerialscan.surfaces.rasterize import rasterize
-from aerialscan.surfaces.scores import PROBABILITY, ScoreStore
+from aerialscan.surfaces.scores import PROBABILITY, ScoreStore, Spool
 
 CLASSES_TAG = "AERIALSCAN_CLASSES"
 """The names of a raster's classes in the order of their values, with commas between."""
@@ -41,6 +42,29 @@ class _Content:
     colors: tuple[str, ...] = ()
 
 
+class PolygonStore:
+    """A mosaic's polygons on disk, in batches, since a mask needs only those near its scene."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._batches: list[tuple[shapely.Polygon, range, np.ndarray]] = []
+
+    def add(self, batch: Coverage) -> None:
+        if len(batch.shapes):
+            extent = shapely.box(*shapely.total_bounds(batch.shapes))
+            self._batches.append((extent, self._spool.write(packed(batch.shapes).tobytes()), batch.classes))
+
+    def near(self, box: Box) -> Coverage:
+        parts = [Coverage(np.array([], object), np.array([], int))]
+        for extent, place, classes in self._batches:
+            if extent.intersects(box.polygon):
+                shapes = unpacked(self._spool.read(place))
+                parts.append(
+                    Coverage(shapes, classes).where(shapely.intersects(shapely.envelope(shapes), box.polygon))
+                )
+        return Coverage(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 @dataclass(frozen=True)
 class Segmented:
     """A mosaic's result. Geometry counts the cells of `cells`, the grid of the scores."""
@@ -48,7 +72,7 @@ class Segmented:
     classes: Classes
     cells: Grid
     store: ScoreStore
-    coverage: Coverage
+    polygons: PolygonStore
     scanned: shapely.Geometry
 
     def write(self, kind: RasterKind, path: Path, grid: Grid) -> None:
@@ -72,7 +96,9 @@ class Segmented:
 
     def _mask(self, grid: Grid) -> _Content:
         """The very polygons of the layer, as class values with a colour table."""
-        tree, values = self._tree_on(grid, self.coverage.shapes), self.coverage.classes.astype(np.uint8)
+        crs = self.cells.ground.crs
+        near = self.polygons.near(Box.around(self.cells.to_pixels(grid.outline(crs), crs)).grown(2))
+        tree, values = self._tree_on(grid, near.shapes), near.classes.astype(np.uint8)
         colors = tuple(member.color for member in self.classes)
         return _Content(_MASK_BANDS, lambda box: rasterize(tree, values, box)[None], "nearest", colors=colors)
 
@@ -89,7 +115,7 @@ class Segmented:
         origin, right, down, _ = shapely.get_coordinates(corners) - (cells.left, cells.top)
         matrix = np.column_stack([(right - origin) / box.width, (down - origin) / box.height, origin])
         size, mapping = (box.width, box.height), matrix.ravel().tolist()
-        bands = (Image.fromarray(band) for band in _PERCENT[self.store.read(cells)])
+        bands = (Image.fromarray(band) for band in _PERCENT[self.store.read(cells)[: len(self.classes)]])
         return np.array(
             [b.transform(size, Image.Transform.AFFINE, mapping, Image.Resampling.BILINEAR) for b in bands]
         )

@@ -1,24 +1,27 @@
 """The layers `surfaces` and `crossings`, as a task of the scan."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 from affine import Affine
 
-from aerialscan.geo.grid import Box, Grid, ceil_div, transformed
+from aerialscan.geo.grid import Box, transformed
 from aerialscan.imagery.mosaic import Mosaic, Pixels
 from aerialscan.inference import metadata
 from aerialscan.inference.model import Model, release_sessions
 from aerialscan.inference.task import Features, Finished, core_px_for
 from aerialscan.inference.windows import Window
-from aerialscan.results.classes import MIN_AREA_M2, Role
+from aerialscan.inference.workers import Workers
+from aerialscan.results.classes import MIN_AREA_M2
 from aerialscan.results.contract import CROSSINGS, SURFACES
-from aerialscan.surfaces.crossings import crossings
-from aerialscan.surfaces.polygons import mean_probability, polygons
-from aerialscan.surfaces.rasters import Segmented
-from aerialscan.surfaces.scores import ScoreStore, class_scores, overlay_scores
+from aerialscan.surfaces.faces import Coverage
+from aerialscan.surfaces.rasters import PolygonStore, Segmented
+from aerialscan.surfaces.scores import ScoreStore, Spool, class_scores, overlay_scores
+from aerialscan.surfaces.sheets import CROSSING, Pieces, Sheet, Tracing, sheet_boxes, sheets, trace_sheet
+from aerialscan.surfaces.stitching import stitched
 
 _CORE_PX = 1024
 _MANY_CELLS = 1 << 20
@@ -41,6 +44,10 @@ class SurfaceScan:
         return {"threshold": threshold, "min_area_m2": self.min_area_m2}
 
     @property
+    def window_settings(self) -> dict[str, float]:
+        return {}
+
+    @property
     def core_px(self) -> int:
         return self.window_px or core_px_for(self.model.metadata, _CORE_PX)
 
@@ -59,61 +66,67 @@ class SurfaceScan:
         """The core's scores as (plane, row, column) cells: the classes, then the two of crossings."""
         about = self.model.metadata
         class_count = len(about.classes)
-        logits = output[
-            :, *_in_cells(window.core, about.cell_px).within(_in_cells(window.box, about.cell_px))
-        ]
+        logits = output[:, *window.core.shrunk(about.cell_px).within(window.box.shrunk(about.cell_px))]
         planes = [class_scores(logits[:class_count])]
         if self.finds_crossings:
             planes.append(overlay_scores(logits[class_count + about.overlays.index(metadata.CROSSINGS)]))
         return np.concatenate(planes)
 
     def collector(self, mosaic: Mosaic, aoi: shapely.Geometry | None) -> "_Collector":
-        return _Collector(self, mosaic.grid)
+        return _Collector(self, mosaic)
 
 
 class _Collector:
-    """Stores a mosaic's scores, and traces them once all are there, since a street may cross all of it."""
+    """Stores a mosaic's scores, and traces them once it is known what ground had imagery."""
 
-    def __init__(self, task: SurfaceScan, grid: Grid) -> None:
-        self._task = task
+    def __init__(self, task: SurfaceScan, mosaic: Mosaic) -> None:
+        self._task, grid = task, mosaic.grid
         self._classes, self._cell_px = task.model.metadata.classes, task.model.metadata.cell_px
-        box = _in_cells(grid.box, self._cell_px)
+        box = grid.box.shrunk(self._cell_px)
         self._cells = replace(
             grid, width=box.width, height=box.height, transform=grid.transform @ Affine.scale(self._cell_px)
         )
-        self._class_scores, self._crossing_scores = ScoreStore(box, len(self._classes)), ScoreStore(box, 2)
+        left_px, top_px = mosaic.origin_px or (0, 0)
+        self._origin_cells = left_px // self._cell_px, top_px // self._cell_px
+        self._spool = Spool()
+        planes = len(self._classes) + (2 if task.finds_crossings else 0)
+        self._scores = ScoreStore(mosaic.extent.shrunk(self._cell_px), planes, self._spool)
+        self._polygons = PolygonStore(self._spool)
 
     def add(self, core: Box, decoded: np.ndarray) -> list[Features]:
-        box = _in_cells(core, self._cell_px)
-        self._class_scores.write(box, decoded[: len(self._classes)])
-        if self._task.finds_crossings:
-            self._crossing_scores.write(box, decoded[len(self._classes) :])
+        self._scores.write(core.shrunk(self._cell_px), decoded)
         return []
 
-    def finish(self, scanned: shapely.Geometry) -> Finished:
-        cells, classes, store = self._cells, self._classes, self._class_scores
+    def finish(self, scanned: shapely.Geometry, workers: Workers) -> Finished:
         scanned = transformed(scanned, Affine.scale(1 / self._cell_px))
-        cell_m, threshold = math.sqrt(abs(np.linalg.det(cells.axes_m))), self._task.settings["threshold"]
-        if cells.width * cells.height > _MANY_CELLS:
+        if self._cells.width * self._cells.height > _MANY_CELLS:
             release_sessions()
-
-        found = polygons(store, classes, scanned, cell_m, self._task.min_area_m2)
-        score = mean_probability(store, found.shapes, found.classes)
-        found, score = found.where(score >= threshold), score[score >= threshold]
-        names = np.array(classes.names, object)[found.classes]
-        layers = [self._features(SURFACES.name, found.shapes, score, {"class": names})]
-
-        if self._task.finds_crossings:
-            streets = found.shapes[np.isin(found.classes, classes.values_with(Role.STREET))]
-            shapes, score = crossings(self._crossing_scores, streets, cell_m)
-            layers.append(
-                self._features(CROSSINGS.name, shapes[score >= threshold], score[score >= threshold], {})
-            )
-        return Finished(layers, Segmented(classes, cells, store, found, scanned))
+        rasters = Segmented(self._classes, self._cells, self._scores, self._polygons, scanned)
+        return Finished(self._traced(scanned, workers), rasters)
 
     def close(self) -> None:
-        self._class_scores.close()
-        self._crossing_scores.close()
+        self._spool.close()
+
+    def _traced(self, scanned: shapely.Geometry, workers: Workers) -> Iterator[Features]:
+        if scanned.is_empty:
+            return
+        # Rounded, since a cell's true size changes by a hair with the mosaic's extent.
+        cell_m = float(f"{math.sqrt(abs(np.linalg.det(self._cells.axes_m))):.3g}")
+        threshold = self._task.settings["threshold"]
+        tracing = Tracing(self._classes, cell_m, float(self._task.min_area_m2), float(threshold))
+        boxes = sheet_boxes(scanned, self._origin_cells)
+        traced = workers.map(trace_sheet, sheets(self._scores, scanned, boxes, tracing), Sheet.key)
+        for found in stitched(
+            (box, Pieces.of(arrays, box)) for box, arrays in zip(boxes, traced, strict=True)
+        ):
+            found = found.where(found.tally.mean >= threshold)
+            surfaces, marks = found.where(found.values != CROSSING), found.where(found.values == CROSSING)
+            self._polygons.add(Coverage(surfaces.shapes, surfaces.values))
+            names = np.array(self._classes.names, object)[surfaces.values]
+            if len(surfaces.shapes):
+                yield self._features(SURFACES.name, surfaces.shapes, surfaces.tally.mean, {"class": names})
+            if len(marks.shapes):
+                yield self._features(CROSSINGS.name, marks.shapes, marks.tally.mean, {})
 
     def _features(
         self, layer: str, shapes: np.ndarray, score: np.ndarray, fields: dict[str, np.ndarray]
@@ -122,8 +135,3 @@ class _Collector:
         area_m2 = ground.area_m2(self._cells.to_map(shapes, ground.crs))
         measures = {"area_m2": area_m2.round(2), "score": score.round(3)}
         return Features(layer, transformed(shapes, Affine.scale(self._cell_px)), fields | measures)
-
-
-def _in_cells(box: Box, cell_px: int) -> Box:
-    right, bottom = ceil_div(box.right, cell_px), ceil_div(box.bottom, cell_px)
-    return Box(box.left // cell_px, box.top // cell_px, right, bottom)

@@ -37,6 +37,10 @@ class Spots:
         model = RedFinder(Metadata("cars", "spots", PIXEL_M, 1, 8, 1, 8, 0.5), str(options.model).encode())
         return Spots(model, {"threshold": options.threshold or 0.5})
 
+    @property
+    def window_settings(self):
+        return self.settings
+
     def no_features(self):
         return [_features(np.empty((0, 2)))]
 
@@ -55,7 +59,7 @@ class _Collector:
         xy = decoded + (core.left, core.top)
         return [_features(xy if self.aoi is None else xy[shapely.intersects_xy(self.aoi, xy)])]
 
-    def finish(self, scanned):
+    def finish(self, scanned, workers):
         return Finished([])
 
     def close(self):

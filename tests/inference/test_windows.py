@@ -10,7 +10,7 @@ from aerialscan.batch.scanner import Scanner
 from aerialscan.cars.task import CarScan
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.model import Model
-from aerialscan.surfaces import polygons
+from aerialscan.surfaces import sheets
 from aerialscan.surfaces.task import SurfaceScan
 from tests.support import DATA, TOWN, assert_same_cars, picture
 
@@ -49,7 +49,7 @@ def test_threads_change_nothing(kind, verb):
 
 
 def test_a_street_across_many_windows_is_one_polygon(surfaces_of_town, monkeypatch):
-    monkeypatch.setattr(polygons, "_BLOCK_CELLS", 16)
+    monkeypatch.setattr(sheets, "SHEET_CELLS", 16)
     small = scan(SurfaceScan(Model.load("default", "segment"), window_px=64))
     street = small[small["class"] == "street"].geometry
     middle = shapely.LineString([(500_002, 5_399_951), (500_142, 5_399_951)])

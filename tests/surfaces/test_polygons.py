@@ -11,7 +11,7 @@ from aerialscan.geo.grid import Box
 from aerialscan.results.classes import FORMAT_1, STANDARD, Classes, Role, SurfaceClass
 from aerialscan.surfaces import polygons as module
 from aerialscan.surfaces.rasterize import rasterize
-from aerialscan.surfaces.scores import ScoreStore, class_scores
+from aerialscan.surfaces.scores import Scores, class_scores
 
 OWN = STANDARD.plus(
     [SurfaceClass("solar", "#000080", 6), SurfaceClass("greenhouse", "#80ff80", 7, (Role.SQUARED,))]
@@ -23,9 +23,9 @@ WHOLE = Box(0, 0, SIDE, SIDE)
 
 def polygons(logits, min_area_m2=10, scanned=WHOLE.polygon, classes=OWN):
     """Cells are one metre."""
-    store = ScoreStore(WHOLE, len(classes))
-    store.write(WHOLE, class_scores(logits))
-    return module.polygons(store, classes, scanned, 1, min_area_m2)
+    beyond = module.BEYOND_EDGE_CELLS
+    planes = np.pad(class_scores(logits), ((0, 0), (beyond, beyond), (beyond, beyond)), "edge")
+    return module.polygons(Scores(planes, WHOLE.grown(beyond)), classes, scanned, 1, min_area_m2)
 
 
 def soft(*shapes):
@@ -63,16 +63,6 @@ def test_any_scores_give_a_clean_coverage(seed, model_classes):
         assert len(shapely.get_parts(shapely.union_all(own))) == len(own)
     drawn = rasterize(shapely.STRtree(shapes), classes.astype(np.uint8), WHOLE)
     assert np.mean(drawn == logits.argmax(0)) > 0.8
-
-
-def test_blocks_leave_no_seams(monkeypatch):
-    whole = polygons(noise(0, len(OWN)))
-    monkeypatch.setattr(module, "_BLOCK_CELLS", 16)
-    pieced = polygons(noise(0, len(OWN)))
-    rasters = [
-        rasterize(shapely.STRtree(c.shapes), c.classes.astype(np.uint8), WHOLE) for c in (whole, pieced)
-    ]
-    assert np.mean(rasters[0] == rasters[1]) > 0.98
 
 
 def test_roles_decide_what_is_squared_and_not_values():

@@ -2,7 +2,7 @@
 
 import itertools
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,15 +36,17 @@ def check_room(db: sqlite3.Connection, path: Path, layers: Sequence[str], overwr
     if taken and not overwrite:
         message = f"{path} already has the layer {', '.join(taken)}: replace it with --overwrite"
         if theirs := [name for name in taken if ledger.state(db, name) is not State.AS_WRITTEN]:
-            message += f", which keeps your {theirs[0]} as {_free_name(db, theirs[0])}"
+            message += f", which keeps your {theirs[0]} as {free_name(db, theirs[0])}"
         raise OutputError(message)
 
 
-def make_room(db: sqlite3.Connection, layers: Sequence[str]) -> list[Kept]:
-    kept = [_retire(db, name) for name in (*_in_the_way(db, layers), *_left_over(db, layers))]
+def make_room(db: sqlite3.Connection, layers: Sequence[str], merged: Collection[str] = ()) -> list[Kept]:
+    """Those that are to be `merged` stay where they are."""
+    taken = (*_in_the_way(db, layers), *_left_over(db, layers))
+    kept = [_retire(db, name) for name in taken if name not in merged]
     for name in layers:
         if ledger.coverage_is_edited(db, name):
-            new_name = _free_name(db, COVERAGE.name)
+            new_name = free_name(db, COVERAGE.name)
             coverage.copy_rows(db, name, new_name)
             kept.append(Kept(COVERAGE.name, new_name, f"has edits in its rows for {name}"))
     return [item for item in kept if item]
@@ -73,7 +75,7 @@ def _retire(db: sqlite3.Connection, layer: str) -> Kept | None:
     if state is State.AS_WRITTEN:
         schema.drop_layer(db, layer)
         return None
-    new_name = _free_name(db, layer)
+    new_name = free_name(db, layer)
     schema.rename_layer(db, layer, new_name)
     # A style for a layer with our fields suits the new layer too.
     styles.hand_over(db, layer, new_name, also_keep=like_ours)
@@ -84,7 +86,7 @@ def _retire(db: sqlite3.Connection, layer: str) -> Kept | None:
     return Kept(layer, new_name, "is your own")
 
 
-def _free_name(db: sqlite3.Connection, layer: str) -> str:
+def free_name(db: sqlite3.Connection, layer: str) -> str:
     present = table_names(db)
     names = itertools.chain([f"{layer}_kept"], (f"{layer}_kept_{number}" for number in itertools.count(2)))
     return next(name for name in names if name not in present)

@@ -8,7 +8,7 @@ The fields that `measure` adds to a layer count only where an analyst has correc
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import Enum
 from functools import cache
 
@@ -48,15 +48,15 @@ def settings(db: sqlite3.Connection, layer: str) -> dict | None:
     return _json(_entry(db, layer).get("settings"))
 
 
-def record(db: sqlite3.Connection, layers: Iterable[Layer]) -> None:
-    """Call it once all of these layers are written."""
+def record(db: sqlite3.Connection, layers: Iterable[Layer], merged: Collection[str] = ()) -> None:
+    """Call it once all of these layers are written. The `merged` ones go on counting as edited."""
     current = cache(lambda name: fingerprint(db, name))
     for layer in layers:
         sources = BY_NAME[layer.name].derives_from if layer.name in BY_NAME else ()
         _store(
             db,
             layer=layer.name,
-            fingerprint=current(layer.name),
+            fingerprint=State.EDITED.value if layer.name in merged else current(layer.name),
             coverage=_coverage_fingerprint(db, layer.name),
             sources=json.dumps({source.name: current(source.name) for source in sources}),
             settings=None if layer.settings is None else json.dumps(layer.settings),

@@ -3,6 +3,7 @@
 import sqlite3
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import shapely
@@ -60,6 +61,9 @@ def parsed(blob: object) -> shapely.Geometry | None:
 
 def add_spatial_functions(db: sqlite3.Connection) -> None:
     """What a layer's triggers call to keep its index right when rows are added to it."""
+    with suppress(sqlite3.OperationalError):
+        db.execute("SELECT ST_IsEmpty(NULL)").fetchall()
+        return  # SQLite refuses to define them anew once a transaction has used them.
     db.create_function("ST_IsEmpty", 1, lambda blob: parsed(blob) is None)
     for index, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
         db.create_function(name, 1, lambda blob, index=index: shapely.bounds(parsed(blob))[index])  # type: ignore[misc]

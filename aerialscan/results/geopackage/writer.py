@@ -15,7 +15,7 @@ from pathlib import Path
 from aerialscan.errors import OutputError
 from aerialscan.results.contract import LayerSpec
 from aerialscan.results.files import check_folder, unique_word
-from aerialscan.results.geopackage import coverage, ledger, schema, systems
+from aerialscan.results.geopackage import baseline, coverage, ledger, merging, schema, systems
 from aerialscan.results.geopackage.added import Additions, add_fields
 from aerialscan.results.geopackage.database import is_view, writing
 from aerialscan.results.geopackage.keeping import Kept, check_room, make_room
@@ -50,7 +50,7 @@ class GeoPackage:
         On any failure the layers are saved in a file of their own, which the OutputError names.
         """
         try:
-            kept, stale = self._write(layers, overwrite, additions=additions)
+            kept, set_aside, stale = self._write(layers, overwrite, additions=additions)
         except Exception as error:  # whatever it is, hours of scanning may be at stake
             rescued = self._rescue(layers)
             if not rescued:
@@ -60,6 +60,11 @@ class GeoPackage:
         for item in kept:
             log.warning(
                 "%s: the layer %s %s, so it is kept as %s", self.path, item.layer, item.reason, item.new_name
+            )
+        for name, count, new_name in set_aside:
+            log.warning(
+                "%s: the ground under %s of your corrections to %s was scanned again, so they go to %s",
+                *(self.path, f"{count:,}", name, new_name),
             )
         if stale := [layer for layer in stale if layer.name not in self.remade_next]:
             log.warning(
@@ -75,20 +80,20 @@ class GeoPackage:
         overwrite: bool,
         styled: bool = True,
         additions: Additions | None = None,
-    ) -> tuple[list[Kept], list[LayerSpec]]:
+    ) -> tuple[list[Kept], list[merging.SetAside], list[LayerSpec]]:
         names, is_new = [layer.name for layer in layers], not self.path.exists()
         try:
             with writing(self.path) as db:
                 check_room(db, self.path, names, overwrite)
                 schema.prepare(db)
                 ledger.adopt_derived(db)
-                kept = make_room(db, names)
-                for layer in layers:
-                    _put(db, layer)
+                merged = [layer.name for layer in layers if merging.needs_merging(db, layer)]
+                kept = make_room(db, names, merged)
+                set_aside = [_put(db, layer, layer.name in merged) for layer in layers]
                 _add_in_place(db, self.path, additions or {})
                 if styled:
                     add_default_styles(db, layers)
-                ledger.record(db, layers)
+                ledger.record(db, layers, merged)
                 stale = ledger.stale_layers(db)
                 db.execute("COMMIT")
         except BaseException:
@@ -96,7 +101,7 @@ class GeoPackage:
                 if is_new and not self.path.stat().st_size:
                     self.path.unlink()
             raise
-        return kept, stale
+        return kept, [item for item in set_aside if item], stale
 
     def _rescue(self, layers: Sequence[Layer]) -> Path | None:
         """Beside the file or else in the temporary folder, and without styles if they are what fails."""
@@ -119,12 +124,17 @@ def _add_in_place(db: sqlite3.Connection, path: Path, additions: Additions) -> N
             raise OutputError(f"{path}: the layer {layer} changed while it was measured: run again")
 
 
-def _put(db: sqlite3.Connection, layer: Layer) -> None:
-    srs_id, count = systems.srs_id_for(db, layer.crs), 0
-    table = schema.create_layer(db, layer.name, layer.geometry_type, srs_id, layer.field_types)
-    for batch in layer:
-        insert_features(db, table, batch, count + 1)
-        count += len(batch)
-    schema.finish_layer(db, table)
+def _put(db: sqlite3.Connection, layer: Layer, merge: bool) -> merging.SetAside | None:
+    srs_id, set_aside = systems.srs_id_for(db, layer.crs), None
+    if merge:
+        set_aside = merging.merge(db, layer)
+    else:
+        table, count = schema.create_layer(db, layer.name, layer.geometry_type, srs_id, layer.field_types), 0
+        for batch in layer:
+            insert_features(db, table, batch, count + 1)
+            count += len(batch)
+        schema.finish_layer(db, table)
+    baseline.store(db, layer.name, layer if layer.keeps_baseline else None)
     if layer.coverage:
         coverage.replace_rows(db, layer, srs_id)
+    return set_aside
