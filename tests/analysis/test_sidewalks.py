@@ -1,5 +1,6 @@
 """The sidewalk beside a kerb, and the network of footways, on drawn ground of known size."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -193,6 +194,13 @@ def test_a_crossing_joins_both_sidewalks(paint, turn):
 def test_a_crossing_that_is_wider_than_long_still_leads_across():
     drawn = {"street": [box(0, -4, 100, 0)], "sidewalk": [box(0, 0, 100, 2), box(0, -6, 100, -4)]}
     assert networks(crossings=[box(47, -4, 53, 0)], **drawn) == 1
+
+
+def test_a_crossing_counts_once_if_it_was_drawn_twice_or_has_no_sidewalks():
+    paint = Places(np.array([box(48, -8, 51, 0), box(48, -8, 51, -1), shapely.Polygon()]))
+    for sidewalks in (BOTH_SIDES, []):
+        totals = footways_layer(replace(findings(sidewalk=sidewalks), crossings=paint)).totals
+        assert (totals["crossings"], totals["networks"]) == (1, 1)
 
 
 def test_no_crossing_is_invented():

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from aerialscan.analysis.areas import Places
+from aerialscan.analysis.areas import Places, dissolved
 from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.layers import Measured, to_layer, total
 from aerialscan.analysis.sidewalks.network import network
@@ -25,13 +25,14 @@ def footways_layer(findings: Findings) -> Measured:
     nothing = Places(np.array([], object))
     sidewalks = findings.surfaces_with(Role.SIDEWALK) or nothing
     marked = findings.crossings
-    lines, nodes, is_crossing = network(sidewalks.shapes, (marked or nothing).shapes, Surroundings(findings))
+    paint = Places(dissolved(marked.shapes)) if marked else nothing
+    lines, nodes, is_crossing = network(sidewalks.shapes, paint.shapes, Surroundings(findings))
 
     scan_edge = ScanEdge(findings.scanned.get(SURFACES))
     stations = Stations.along(lines, _STEP_M)
     on_crossing = is_crossing[stations.line]
     width_m = np.empty(len(stations.xy))
-    for which, surface in ((~on_crossing, sidewalks), (on_crossing, marked or nothing)):
+    for which, surface in ((~on_crossing, sidewalks), (on_crossing, paint)):
         width_m[which] = _sections_m(stations.xy[which], left_of(stations.ahead[which]), surface, scan_edge)
     widths = line_widths(width_m, stations.line, ~on_crossing & is_modelled(stations.xy, findings))
     length_m = shapely.length(lines).round(1)

@@ -38,9 +38,13 @@ def skeleton(sidewalks: np.ndarray) -> Skeleton:
             if arms[path[0]] == 1:
                 radius_m = axis.radius_m[path[: min(_TAPER_NODES, len(path) // 2)]]
                 path = path[np.argmax(radius_m >= _TAPER * radius_m.max()) :]
-                ends.append((path[0], path[min(_HEADING_NODES, len(path) - 1)]))
+                ends.append((path[0], path[1], path[min(_HEADING_NODES, len(path) - 1)]))
         links.append(np.stack([path[:-1], path[1:]], 1))
     nodes, renumbered = np.unique(np.concatenate(links), return_inverse=True)
-    tip, behind = np.array(ends, int).reshape(-1, 2).T
-    outward = unit(axis.xy[tip] - axis.xy[behind])
-    return Skeleton(axis.xy[nodes], axis.radius_m[nodes], renumbered, np.searchsorted(nodes, tip), outward)
+    tip, second, behind = np.array(ends, int).reshape(-1, 3).T
+    # In a thin sidewalk the axis zigzags, and its very tip may lie in the street or the building beside it.
+    xy = axis.xy.copy()
+    xy[tip] = (axis.xy[tip] + axis.xy[second]) / 2
+    outward = unit(xy[tip] - axis.xy[behind])
+    dead_ends = np.asarray(np.searchsorted(nodes, tip))
+    return Skeleton(xy[nodes], axis.radius_m[nodes], renumbered, dead_ends, outward)
