@@ -80,7 +80,8 @@ def dates_chapter(contents: Contents, atlas: Atlas, dates: Dates) -> Chapter:
     if names := dates.names:
         span = wording.listed(names) if len(names) <= 4 else f"from {names[0]} to {names[-1]}"
         chapter.findings.append(f"This study compares {counted(len(names), 'date')}: {span}.")
-    if contents.has(USAGE) or contents.has(STAYS):
+    has_cars = any(record.get("cars") is not None for record in dates.records.values())
+    if any(contents.has(layer) and (has_cars or len(contents.rows(layer))) for layer in (USAGE, STAYS)):
         _add_cars(chapter, contents, atlas, dates)
     if contents.has(CHANGES):
         _add_changes(chapter, contents, atlas, dates)
@@ -113,27 +114,32 @@ def _add_cars(chapter: Chapter, contents: Contents, atlas: Atlas, dates: Dates) 
         ),
         _usage_table(contents, dates.names) if contents.has(USAGE) else Markup(),
     ]
-    (first, earliest), (last, latest) = ((by_date.index[i], by_date.iloc[i]) for i in (0, -1))
-    if by_date["cars"].iloc[[0, -1]].notna().all():
-        chapter.key_figures.append(
-            KeyFigure(count(latest.cars), f"cars on the last date, {count(earliest.cars)} on the first")
-        )
-    if by_date["taken"].iloc[[0, -1]].notna().all():
-        chapter.key_figures.append(
-            KeyFigure(percent(latest.taken), "of the spaces in lots taken on the last date")
-        )
+    _add_trends(chapter, by_date)
+
+
+def _add_trends(chapter: Chapter, by_date: pandas.DataFrame) -> None:
+    """From the first date on which a figure is known to the last."""
+    cars, taken, turnover = (by_date[name].dropna() for name in ("cars", "taken", "turnover"))
+    if len(cars) > 1:
+        meaning = f"cars on {_on(cars.index[-1])}, against {count(cars.iloc[0])} on {_on(cars.index[0])}"
+        chapter.key_figures.append(KeyFigure(count(cars.iloc[-1]), meaning))
+    if len(taken) > 1:
         chapter.findings.append(
-            f"The parking lots were {percent(earliest.taken)} full on the first date ({first}), "
-            f"and {percent(latest.taken)} full on the last ({last})."
+            f"The parking lots were {percent(taken.iloc[0])} full on {_on(taken.index[0])}, "
+            f"and {percent(taken.iloc[-1])} full on {_on(taken.index[-1])}."
         )
-    if wording.is_known(latest.turnover):
-        chapter.key_figures.append(
-            KeyFigure(percent(latest.turnover), "of the cars new since the date before")
-        )
+    if len(turnover):
+        date, share = turnover.index[-1], percent(turnover.iloc[-1])
+        chapter.key_figures.append(KeyFigure(share, "of the cars new since the date before"))
         chapter.findings.append(
-            f"On the last date, {percent(latest.turnover)} of the cars were new, "
-            f"and {count(latest.stayed)} stood where they had stood on the date before."
+            f"On {_on(date)}, {share} of the cars were new, "
+            f"and {count(by_date['stayed'][date])} stood where they had stood on the date before."
         )
+
+
+def _on(date: str) -> str:
+    """Dates that were given no names are numbered."""
+    return f"date {date}" if date.isdigit() and len(date) < 4 else date
 
 
 def _by_date(contents: Contents, dates: Dates) -> pandas.DataFrame:
@@ -145,14 +151,12 @@ def _by_date(contents: Contents, dates: Dates) -> pandas.DataFrame:
         for date, rows in lots[lots["date"].isin(dates.names)].groupby("date"):
             figures.loc[date, "taken"] = occupancy(rows["cars"].to_numpy(), rows["capacity"].to_numpy())
     if contents.has(STAYS):
-        # An analyst may have deleted false stays, which makes as many more cars new.
         stays, position = contents.rows(STAYS), {name: index for index, name in enumerate(dates.names)}
         first, last = (stays[field].map(position).astype(float) for field in ("first_date", "last_date"))
         stayed = np.array([((first < index) & (index <= last)).sum() for index in position.values()], float)
-        recorded = figures["stayed"].where(figures["stayed"] > 0)
-        corrected = (1 - (1 - figures["turnover"]) * stayed / recorded).clip(0, 1)
-        figures["turnover"] = figures["turnover"].where(figures["stayed"] == stayed, corrected)
-        was_recorded = [bool(record) for record in dates.records.values()]
+        # Once an analyst has corrected the stays, the recorded turnover no longer holds.
+        figures["turnover"] = figures["turnover"].where(figures["stayed"] == stayed)
+        was_recorded = np.array([bool(record) for record in dates.records.values()], bool)
         figures["stayed"] = np.where(figures["stayed"].isna() & was_recorded, np.nan, stayed)
     return figures
 
@@ -201,6 +205,9 @@ def _add_changes(chapter: Chapter, contents: Contents, atlas: Atlas, dates: Date
         return [cell for areas_m2 in kinds for cell in (count(len(areas_m2)), area(areas_m2.sum()))]
 
     compared = [name for name in dates.names[1:] if dates.records[name].get("changes_known")]
+    if not compared and changes.empty:
+        chapter.findings.append("Whether buildings came or went is not known.")
+        return
     rows = []
     for date in dict.fromkeys([*dates.names[1:], *changes["date"]]):
         found = changes[changes["date"] == date]

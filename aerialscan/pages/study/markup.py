@@ -9,7 +9,7 @@ from aerialscan.pages.study import wording
 
 MOST_ROWS = 400
 """Of a table. That is ten printed pages, and more belong in a spreadsheet."""
-_FEW_ROWS = 16
+_FEW_ROWS = 10
 """No page break falls within so few."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
+from typing import Literal
 
 import shapely
 
@@ -24,18 +25,23 @@ _OWN_INPUTS = {
 
 def scope(contents: Contents) -> str:
     """What was looked at, in a sentence."""
-    findings = contents.findings
-    extent = ""
-    if findings and findings.has_coverage:
+    findings, extent = contents.findings, ""
+    if not findings:
+        return "From aerial photographs of several dates."
+    if findings.has_coverage:
         extent = f" of {wording.area(shapely.area(findings.footprint.shapes).sum())}"
-    flown = when_flown(contents)
-    return (
-        f"From aerial photographs{extent}, taken {flown}." if flown else f"From aerial photographs{extent}."
-    )
+    flown = _dated(contents, "flown")
+    return f"From aerial photographs{extent}" + (f", dated {flown}." if flown else ", of no recorded date.")
 
 
-def when_flown(contents: Contents) -> str | None:
-    return None
+def _dated(contents: Contents, event: Literal["flown", "scanned"]) -> str | None:
+    """The date of all the scenes, or the span of their dates."""
+    recorded = {getattr(row.provenance, event) for row in contents.file.coverage()}
+    written = list(dict.fromkeys(map(wording.date, sorted(filter(None, recorded)))))
+    if not written:
+        return None
+    span = written[0] if len(written) == 1 else f"{written[0]} to {written[-1]}"
+    return span if all(recorded) else f"{span} (some are undated)"
 
 
 def trust(contents: Contents, review: StoredReview | None) -> str:
@@ -67,7 +73,7 @@ def method_chapter(
 ) -> Chapter:
     paragraphs = [
         "Computer programs that have learnt from examples, called models, looked through aerial photographs. "
-        "The photographs show one moment, which may not be typical of the day, the week or the year. "
+        "A photograph shows one moment, which may not be typical of the day, the week or the year. "
         "What is under trees, roofs or bridges is not seen.",
         _photographs(contents, atlas),
         _supplied(contents),
@@ -84,11 +90,11 @@ def method_chapter(
 
 def _photographs(contents: Contents, atlas: Atlas) -> str:
     rows = contents.file.coverage()
-    flown = when_flown(contents)
+    flown, scanned = _dated(contents, "flown"), _dated(contents, "scanned")
     sentences = []
     if contents.findings:
         sentences.append(
-            f"The photographs were taken {flown}."
+            f"The photographs are dated {flown}, by their files or by the analyst."
             if flown
             else "When the photographs were taken is not recorded."
         )
@@ -96,6 +102,8 @@ def _photographs(contents: Contents, atlas: Atlas) -> str:
         size = f"{sizes_cm[0]} to {sizes_cm[-1]}" if len(sizes_cm) > 1 else sizes_cm[0]
         images = counted(len({row.source for row in rows}), "image")
         sentences.append(f"They came as {images}, in which a pixel is {size} cm of ground.")
+    if scanned:
+        sentences.append(f"The scan is dated {scanned}.")
     if not atlas.imagery.is_whole:
         sentences.append(
             "Some or all of them were no longer at hand for the maps, which does not affect the figures."

@@ -173,10 +173,17 @@ def _add_kerbs(chapter: Chapter, contents: Contents) -> None:
         return
     chapter.key_figures.append(KeyFigure(percent(total.share), "of the room at the kerb taken"))
     bans = "" if _knows_bans(contents) else " (parking bans aside)"
-    chapter.findings.append(
-        f"{counted(total.cars, 'car')} {were(total.cars)} parked along the kerbs, which have room for an "
-        f"estimated {count(total.spaces)}{bans}. {_fullest(streets) if len(streets) > 1 else ''}".strip()
+    apart = "Outside the marked bays, " if _has_bays(contents) else ""
+    finding = (
+        f"{apart}{counted(total.cars, 'car')} {were(total.cars)} parked along the kerbs, "
+        f"which have room for an estimated {count(total.spaces)}{bans}."
     )
+    chapter.findings.append(f"{finding} {_fullest(streets)}".strip() if len(streets) > 1 else finding)
+
+
+def _has_bays(contents: Contents) -> bool:
+    """A city's metered bays lie at the kerb, yet count as lots."""
+    return contents.has(PARKING) and bool((contents.rows(PARKING)["capacity"] == 1).any())
 
 
 def _knows_bans(contents: Contents) -> bool:
@@ -241,9 +248,10 @@ def _add_lots(chapter: Chapter, contents: Contents) -> None:
             _elsewhere(contents, Place.LOT, total, "in lots"),
         ),
     ]
-    places = "parking lots and bays" if (lots["capacity"] == 1).any() else "parking lots"
+    places = "parking lots and bays" if _has_bays(contents) else "parking lots"
     if total.share is not None:
-        chapter.key_figures.append(KeyFigure(percent(total.share), "of the spaces in lots taken"))
+        where = "lots and bays" if _has_bays(contents) else "lots"
+        chapter.key_figures.append(KeyFigure(percent(total.share), f"of the spaces in {where} taken"))
         in_view = " that are wholly in view" if total.is_partial else ""
         chapter.findings.append(
             f"The {places}{in_view} held {counted(total.cars, 'car')}, "

@@ -1,10 +1,16 @@
 """Figures in words, no finer than they are known. None and NaN are "not known", and never zero."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from functools import wraps
 
 UNKNOWN = "not known"
+_ISO_DATE = re.compile(r"(\d{4})(?:-(0[1-9]|1[0-2])(?:-(\d\d)(?:[T ].*)?)?)?")
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 
 
 def is_known(value: float | None) -> bool:
@@ -60,6 +66,14 @@ def area(area_m2: float) -> str:
     if rounded_m2 < 100_000:
         return f"{rounded_m2:,.0f} m²"
     return f"{rounded_m2 / 1e4:,g} hectares" if rounded_m2 < 1e6 else f"{rounded_m2 / 1e6:,g} km²"
+
+
+def date(iso: str) -> str:
+    """As "17 May 2024", "May 2024" or "2024", in any locale. Other text stays as it is."""
+    if not (parts := _ISO_DATE.fullmatch(iso)):
+        return iso
+    year, month, day = parts.groups()
+    return " ".join(filter(None, (day and day.lstrip("0"), month and _MONTHS[int(month) - 1], year)))
 
 
 def listed(items: Iterable[str]) -> str:
