@@ -63,7 +63,9 @@ def test_segments_of_one_name_are_summed_and_audited(result):
     assert study.table("kerbs")["Main St"][1:3] == [str(main["spaces"].sum()), "6"]
     audit = study.table("sidewalks")
     assert audit["Cross Rd"][1:3] == ["0%", "no sidewalk"]
-    assert audit["Main St"][1:4] == ["100%", "2.5 m", wording.length(main["length_m"].sum() / 2)]
+    _, share, width, narrow, _ = audit["Main St"]
+    assert (share, narrow) == ("100%", wording.length(main["length_m"].sum() / 2))
+    assert width in ("2.4 m", "2.6 m")  # one side has 2 m, and the other 3 m
 
 
 def test_an_analysts_edits_show_and_null_is_not_zero(result):
@@ -114,6 +116,31 @@ def test_no_path_or_secret_is_handed_on(tmp_path):
     study = Study(write(tmp_path / "r.gpkg", "cars", [point(5, 5)], coverage=[row]))
     assert study.table("models") == {"Finding cars": ["own.onnx", "CC0"]}
     assert not [word for word in ("SECRET", "clients", tmp_path.name) if word in study.source]
+
+
+@pytest.mark.parametrize(
+    ("dates", "expected"),
+    [
+        (["2024-05-07"], "dated 7 May 2024."),
+        (["2024-05", "2023", None], "dated 2023 to May 2024 (some are undated)."),
+        ([None], "of no recorded date."),
+    ],
+)
+def test_it_says_when_the_imagery_was_flown(dates, expected, tmp_path):
+    rows = [covered(box(0, 0, 50, 50), f"{date}.tif", flown=date) for date in dates]
+    assert expected in Study(write(tmp_path / "r.gpkg", "cars", [point(5, 5)], coverage=rows)).first_screen
+
+
+def test_single_bays_are_one_row(tmp_path):
+    bays = [shapely.box(x - 2.8, 76, x + 2.8, 78.2) for x in (20, 26, 32, 50)]
+    lots = drawn.frame([drawn.LOT, *bays], Name=["Market", None, None, None, None], capacity=[40, 1, 1, 1, 1])
+    study = Study(measured(tmp_path, lots=lots)[0])
+    assert study.table("lots") == {
+        "Market": ["40", "30", "75%"],
+        "Single bays": ["4", "3", "75%"],
+        "All lots": ["44", "33", "75%"],
+    }
+    assert "Outside the marked bays, 3 cars" in study.first_screen
 
 
 def test_surfaces_alone_with_a_class_of_ones_own(tmp_path):

@@ -11,7 +11,7 @@ from geopandas import GeoDataFrame
 from aerialscan.analysis.inputs.fields import field_named
 from aerialscan.analysis.inputs.results import Findings, read_findings
 from aerialscan.analysis.summary import car_count
-from aerialscan.errors import DataError
+from aerialscan.errors import NOTICE, DataError
 from aerialscan.pages.study import names
 from aerialscan.results.contract import (
     CARS,
@@ -96,7 +96,8 @@ class Contents:
         numbers = pandas.Series([f"{_NAMED[layer]} {key}" for key in rows.index], rows.index, object)
         if not (field := self._name_field(layer)):
             return numbers
-        log.info("The names of %s are taken from the field %s: --name-field picks another", layer, field)
+        if not field_named(self._name_fields, field):
+            log.log(NOTICE, "Names in %s are from the field %s: --name-field picks another", layer, field)
         given = names.texts(rows[field]).map(names.shortened)
         return _one_spelling(given) if layer == STREETS else given.where(given != "", numbers)
 

@@ -55,7 +55,8 @@ class Imagery:
             except SceneError as error:
                 failures.append(str(error))
                 continue
-            if scanned & {scene.identity, None}:
+            # The identity of a service depends on the area that is asked of it.
+            if scene.extract or scanned & {scene.identity, None}:
                 opened.append(scene)
             else:
                 failures.append(f"{source} has changed since it was scanned")

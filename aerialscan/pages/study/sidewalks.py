@@ -46,7 +46,7 @@ def _add_audit(chapter: Chapter, contents: Contents, atlas: Atlas, least_m: floa
     shortfall_m = streets["narrow"].fillna(0) + streets["without"]
     streets = streets.loc[shortfall_m.sort_values(ascending=False, kind="stable").index]
     painter = partial(_draw_kerbs, kerbs=atlas.features(KERBS), least_m=least_m)
-    narrow = f"Under {least_m:g}\N{NO-BREAK SPACE}m"
+    narrow = f"Seems under {least_m:g}\N{NO-BREAK SPACE}m"
     chapter.body += [
         atlas.maps("The sidewalk beside each kerb", [painter], close_up=KERBS),
         table(
@@ -58,15 +58,18 @@ def _add_audit(chapter: Chapter, contents: Contents, atlas: Atlas, least_m: floa
         ),
         note(
             "Each side of a street is judged by its usual width from one junction to the next, so a short "
-            "pinch does not show. Widths can be some decimetres off, and trees and shadows can hide a "
-            "sidewalk: check on the ground before deciding on any one street."
+            "pinch does not show. Widths are typically half a metre to a metre off, so many narrow sidewalks "
+            "pass and some others fail. Trees and shadows can hide a sidewalk. Check on the ground before "
+            "deciding on any one street."
         ),
     ]
     share = percent(total["with"] / total["seen"])
     chapter.key_figures.append(KeyFigure(share, "of the kerb has a sidewalk"))
     finding = f"A sidewalk runs beside {share} of the {length(total['seen'])} of kerb that could be checked."
     if total["narrow"] > 0:
-        finding += f" Along {length(total['narrow'])} it appears narrower than {least_m:g} m."
+        finding += (
+            f" Along {length(total['narrow'])} it seems narrower than {least_m:g} m, by a rough measure."
+        )
     chapter.findings.append(finding)
 
 
@@ -105,10 +108,9 @@ def _draw_kerbs(pen: Pen, kerbs: Features, least_m: float) -> list[Section]:
     share, width_m = kerbs.numbers("sidewalk_share"), kerbs.numbers("sidewalk_m")
     verdicts = {
         Step(0, "mostly none", "#d7191c", 1.3): share < _MOSTLY,
-        Step(0, f"narrower than {least_m:g} m", "#ff9a1f", 1.2): (share >= _MOSTLY) & (width_m < least_m),
+        Step(0, f"seems under {least_m:g} m wide", "#ff9a1f", 1.2): (share >= _MOSTLY) & (width_m < least_m),
         Step(0, "with gaps", "#ffee88", 1.0): share < _THROUGHOUT,
-        Step(0, f"throughout, {least_m:g} m or wider", "#2c8fe0", 0.8): (share >= _THROUGHOUT)
-        & (width_m >= least_m),
+        Step(0, "throughout", "#2c8fe0", 0.8): share >= _THROUGHOUT,
         Step(0, wording.UNKNOWN, UNKNOWN, 0.4): np.ones(len(share), bool),
     }
     steps = list(verdicts)

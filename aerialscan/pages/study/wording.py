@@ -54,7 +54,8 @@ def length(length_m: float) -> str:
 
 @_if_known
 def width(width_m: float) -> str:
-    return f"{width_m:.1f} m"
+    """In the steps of 0.2 m in which sidewalks are measured."""
+    return f"{round(width_m * 5) / 5:.1f} m"
 
 
 @_if_known
