@@ -9,6 +9,7 @@ import shapely
 
 from aerialscan.pictures import text
 from aerialscan.pictures.cars import draw_cars
+from aerialscan.pictures.changes import draw_changes
 from aerialscan.pictures.footways import draw_footways
 from aerialscan.pictures.kerbs import draw_kerbs
 from aerialscan.pictures.legend import Entry, Section
@@ -136,4 +137,5 @@ def painters(classes: Classes) -> dict[LayerSpec, Callable[[Pen, Iterable[Featur
         contract.ZONES: draw_zones,
         contract.CARS: draw_cars,
         contract.STAYS: draw_stays,
+        contract.CHANGES: draw_changes,
     }

@@ -11,6 +11,7 @@ from aerialscan.errors import UsageError
 from aerialscan.options import ScanOptions
 from aerialscan.results.contract import (
     CARS,
+    CHANGES,
     CROSSINGS,
     FOOTWAYS,
     KERBS,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 Bounds = tuple[float, float, float, float]
 
-LAYERS = (SURFACES, CROSSINGS, PARKING, USAGE, STREETS, FOOTWAYS, KERBS, ZONES, CARS, STAYS)
+LAYERS = (SURFACES, CROSSINGS, PARKING, USAGE, STREETS, FOOTWAYS, KERBS, ZONES, CHANGES, CARS, STAYS)
 """From the lowest to the topmost."""
 SIZE_PX, SMALLEST_PX, LARGEST_PX = 1600, 200, 4000
 

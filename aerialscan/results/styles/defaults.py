@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from aerialscan.geo.ground import Ground
 from aerialscan.results.classes import FORMAT_1
-from aerialscan.results.contract import CARS, COVERAGE, FOOTWAYS, KERBS, REVIEW, SURFACES
+from aerialscan.results.contract import CARS, CHANGES, COVERAGE, FOOTWAYS, KERBS, REVIEW, SURFACES
 from aerialscan.results.geopackage.schema import feature_table
 from aerialscan.results.layer import Layer
 from aerialscan.results.styles import layers as styles
 from aerialscan.results.styles.cars import car_style
+from aerialscan.results.styles.changes import change_style
 from aerialscan.results.styles.footways import footway_style
 from aerialscan.results.styles.kerbs import kerb_style
 from aerialscan.results.styles.metres import Bounds, metres_in
@@ -44,6 +45,8 @@ def _style(db: sqlite3.Connection, layer: Layer) -> str | None:
         return kerb_style()
     if layer.name == REVIEW.name:
         return review_style()
+    if layer.name == CHANGES.name:
+        return change_style()
     return styles.FIXED[layer.name]() if layer.name in styles.FIXED else None
 
 
