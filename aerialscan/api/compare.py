@@ -21,10 +21,10 @@ def compare(
     allow_mixed: bool = False,
     overwrite: bool = False,
 ) -> dict:
-    """Write the layers `usage` and `stays` from the results of one place on several dates.
+    """Write the layers `usage`, `stays` and `changes` from the results of one place on several dates.
 
     Args:
-        results: Two or more GeoPackages that have cars.
+        results: Two or more GeoPackages. Cars on two dates give `usage` and `stays`, and surfaces `changes`.
         output: The GeoPackage to write or add to, which is none of the inputs.
         dates: One for each result. Dates are sorted, and other names keep their order. Default: 1, 2, ...
         lots: Surveyed lots, as `measure` takes them.

@@ -33,10 +33,10 @@ def compare(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Compare parking on several dates, and find the cars that stayed.
+    """Compare parking and buildings on several dates.
 
-    Each RESULT.gpkg is a scan of the same place. Writes the layers `usage` and `stays`, and prints a row
-    for each date.
+    Each RESULT.gpkg is a scan of the same place. Writes the layers `usage` and `stays` from their cars, and
+    `changes` from their buildings, and prints a row for each date.
     """
     from aerialscan.analysis.dates.summary import compare_table
     from aerialscan.api.compare import compare as run

@@ -89,7 +89,8 @@ def test_refusals(town, date, out, run):
 
     assert "two or more" in error(status=2)
     assert "--dates needs 2" in error(town, "--dates", "2020,2020", status=2)
-    assert "no layer cars" in error(date("roofs", None, drawn.town()), status=1)
+    only_one_kind = date("roofs", None, drawn.town()), date("cars", PARKED)
+    assert "no layer cars" in run("compare", *only_one_kind, "-o", out, status=1).stderr
     assert "only some have a CRS" in error(date("pixels", PARKED, crs=None), status=1)
     assert "shares no ground" in error(date("far", [], ground=box(900, 0, 999, 99)), status=1)
     assert not out.exists()

@@ -11,10 +11,13 @@ from aerialscan.geo.ground import Ground
 from tests.analysis.drawn import BAYS, PAINTS, PARKED, car, moved, town_cars
 
 
-def change(*dates):
+def change(*dates, threshold=None):
     plane = Plane(Ground(None, 1))
-    tables = (pandas.DataFrame(cars).astype({"color": "string"}) for cars in dates)
-    return turnover_between(*(Findings(Path(), plane, cars, None, {}) for cars in tables))
+    tables = (
+        pandas.DataFrame([{"score": np.nan} | each for each in cars]).astype({"color": "string"})
+        for cars in dates
+    )
+    return turnover_between(*(Findings(Path(), plane, cars, None, {}) for cars in tables), None, threshold)
 
 
 @pytest.mark.parametrize(
@@ -68,3 +71,21 @@ def test_parts_of_a_mosaic_have_their_own_shift(north_m):
 )
 def test_what_counts_as_the_same_car(later, stays):
     assert (change([car(50, 50, "red")], [later]).earlier >= 0).sum() == stays
+
+
+def scored(cars, score):
+    return [each | {"score": score} for each in cars]
+
+
+def test_cars_near_the_threshold_come_and_go_without_turnover():
+    before = scored(PARKED[:20], 0.98) + scored(PARKED[20:25], 0.55) + scored(PARKED[25:30], 0.55)
+    after = scored(PARKED[:25], 0.98) + scored(PARKED[30:], 0.6)
+    assert change(before, after).new_share == 0
+
+
+@pytest.mark.parametrize(
+    ("sure", "doubtful", "threshold"), [(0.95, 0.6, 0.5), (0.99, 0.92, 0.8), (0.8, 0.6, 0.5)]
+)
+def test_doubtful_cars_that_stayed_do_not_lower_turnover(sure, doubtful, threshold):
+    after = scored(PARKED[:20], doubtful) + scored(PARKED[20:], sure)
+    assert change(PARKED[:35], after, threshold=threshold).new_share == 0.25

@@ -38,7 +38,7 @@ class _Peak(NamedTuple):
     voters: np.ndarray
 
 
-def shifts(before: pandas.DataFrame, after: pandas.DataFrame) -> np.ndarray | None:
+def shifts(before: pandas.DataFrame, after: pandas.DataFrame, expected_m: np.ndarray) -> np.ndarray | None:
     """For each later car, how far the later image lies from the earlier one there, east and north.
 
     A mosaic is not off by the same everywhere, so each car takes the shift of the nearest block that has
@@ -52,10 +52,10 @@ def shifts(before: pandas.DataFrame, after: pandas.DataFrame) -> np.ndarray | No
         return _Votes(after_xy[cars[later]] - before_xy[earlier], cars[later])
 
     sample = np.random.default_rng(0).permutation(len(after))[:_MOST_VOTERS]
-    overall = _winner(votes_of(sample), expected_m=np.zeros(2))
-    # One or two cars can bear out the georeference, but not correct it.
+    overall = _winner(votes_of(sample), expected_m)
+    # One or two cars can bear out the expected shift, but not correct it.
     is_measured = overall is not None and len(overall.voters) >= _FEWEST_TO_MEASURE
-    overall_m = overall.shift_m if overall and is_measured else np.zeros(2)
+    overall_m = overall.shift_m if overall and is_measured else expected_m
 
     block_xy, block_shift_m = [], []
     block = np.unique(after_xy // _BLOCK_M, axis=0, return_inverse=True)[1].ravel()
