@@ -44,7 +44,9 @@ def surfaces_by_pixel_size(model: str) -> None:
     for pixel_m in (0.15, 0.5, 0.8):
         total = surfaces.Compared()
         for labels in images:
-            layers = find_surface_layers(resampled(labels.patch.scene, pixel_m), model=model, allow_coarse=True)
+            layers = find_surface_layers(
+                resampled(labels.patch.scene, pixel_m), model=model, allow_coarse=True
+            )
             total += surfaces.compare(layers, labels)["model"]
         print(f"{pixel_m} m: pixel accuracy {surfaces.summarise(total, images[0].sets)['accuracy']:.3f}")
 
@@ -56,7 +58,9 @@ def after_a_shift(model: str) -> None:
         for patch in Folder(DATA / "cars" / name / "val").patches():
             (left, top), grid = _SHIFT_PX, patch.scene.grid
             cut = f"vrt://{patch.image}?srcwin={left},{top},{grid.width - left},{grid.height - top}"
-            one, other = (shapely.get_coordinates(find_cars(s, model=model).geometry) for s in (patch.image, cut))
+            one, other = (
+                shapely.get_coordinates(find_cars(s, model=model).geometry) for s in (patch.image, cut)
+            )
             matched += len(match(one, other, cars.MATCH_M)[0])
             total += len(one) + len(other)
     print(f"the same cars after a shift: F1 {np.round(2 * matched / total, 3)}")
