@@ -52,7 +52,7 @@ def test_zones_of_several_files_all_count_and_their_totals_once(town, tmp_path, 
     halves = save(tmp_path / "halves.shp", "halves", frame([WEST, EAST], "EPSG:2249", half=["w", "e"]))
     whole = save(tmp_path / "whole.gpkg", "whole", frame([drawn.GROUND], town=["all"]))
     summary = totals("measure", town, "--zones", halves, "--zones", whole, "--population", 100)
-    assert summary["zones"] == {"zones": 3, "cars": 35, "parked": 31, "kerb_cars": 0, "population": 100}
+    assert summary["zones"] == {"zones": 3, "cars": 35, "parked": 34, "kerb_cars": 3, "population": 100}
     assert read(town, "zones")["cars"].tolist() == [4, 31, 35]
 
 
@@ -156,7 +156,7 @@ def test_classes_come_from_the_result_and_act_by_their_roles(tmp_path):
 def test_what_a_model_did_not_know_is_unknown(tmp_path):
     classes = Classes(STANDARD.members[:2]).to_json()
     path = drawn.result(tmp_path / "a.gpkg", drawn.town()[:1], classes=classes)
-    assert measure(path, grid_m=100)["layers"] == ["streets", "zones"]
+    assert measure(path, grid_m=100)["layers"] == ["streets", "kerbs", "zones"]
     assert read(path, "streets")["sidewalk_left_m"].isna().all()
     assert read(path, "zones")[["building_m2", "sealed_share"]].isna().all(axis=None)
     with pytest.raises(AerialscanError, match="no buildings"):

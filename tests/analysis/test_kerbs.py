@@ -71,6 +71,32 @@ def test_tight_row_beyond_a_cycle_lane_is_parked_but_a_loose_one_is_not(study):
     assert places(study(cars=tight + loose)[0]) == ["kerb"] * 5 + ["lane"] * 5
 
 
+def test_queue_between_two_parked_rows_is_not_parked(study):
+    rows = [drawn.car(20 + 6 * n, y, orientation=90) for y in (76.1, 83.9, 80) for n in range(5)]
+    assert places(study(cars=rows)[0]) == ["kerb"] * 10 + ["lane"] * 5
+
+
+def test_one_car_makes_no_spaces_on_a_side_without_room(study):
+    cars = [drawn.car(x, y, orientation=90) for x, y in ((50, 78.1), (56, 78.1), (150, 81.9))]
+    path, _ = study([("street", box(0, 77, 200, 83))], cars, streets=[EASTWARD])
+    assert (sides(path, "spaces"), sides(path, "parked")) == ([0, SPACES], [1, 2])
+
+
+@pytest.mark.parametrize(
+    "cars", [[], [drawn.car(50, 83.9, orientation=np.nan), drawn.car(90, 80, orientation=np.nan)]]
+)
+@pytest.mark.parametrize("surfaces", [[STREET], [], None])
+def test_no_cars_no_streets_or_no_orientations(study, surfaces, cars):
+    bay = box(150, 83, 156, 85)
+    path, totals = study(
+        surfaces, cars, streets=[EASTWARD], lots=[bay], no_parking=[Point(9, 85), bay, bay.boundary]
+    )
+    assert sum(totals["places"].values()) == len(cars)
+    if cars and surfaces != []:
+        assert places(path) == ["kerb", "lane"]
+    assert read(path, "kerbs")["spaces"].isna().all() == (surfaces == [])
+
+
 def test_cars_off_the_street_take_the_surface_beneath_them(tmp_path):
     ground = [
         STREET,

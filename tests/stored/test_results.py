@@ -52,10 +52,12 @@ def test_it_is_read_whole(path, release):
 def test_it_measures_as_it_did_and_its_old_layers_are_kept(path, release):
     old = query(path, "SELECT * FROM parking")
     totals = json.loads(run("measure", path, "--overwrite", "--grid", 100, "--json").stdout)
+    # Two of 0.2.0's lots are slivers under one car each, which no longer count.
+    ((on_slivers,),) = query(path, "SELECT total(cars) FROM parking_kept WHERE area_m2 < 20")
     now = {
         "cars": totals["cars"],
         "building_m2": totals["surfaces"]["building_m2"],
-        "parked": totals["parking"]["cars"],
+        "parked": totals["parking"]["cars"] + on_slivers,
     }
     assert now == PRINTED[release]
     assert query(path, "SELECT * FROM parking_kept") == old

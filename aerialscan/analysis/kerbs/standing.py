@@ -71,7 +71,8 @@ def standing(findings: Findings, roadway: Roadway | None, kerbs: KerbPoints, in_
     in_group = np.bincount(group)[group] >= _BAYS_IN_ROW
     nose_in = is_angled & (np.abs(seen.gap_m) < _NOSE_IN_M) & (seen.on_street | in_group)
     # A row along the street is at its kerb even where the model joined it to a lot.
-    in_row = np.isin(np.arange(len(xy)), in_line(xy, heading)[0])
+    one, other = in_line(xy, heading)
+    in_row = np.isin(np.arange(len(xy)), one[along_kerb[other]]) & (np.bincount(group)[group] == 1)
     at_kerb = seen.in_bay | (along_kerb & in_row) | ((along_kerb | nose_in) & ~in_lot)
     in_bays = seen.on_street & ~at_kerb & in_group & (is_angled | ~seen.to_kerb.any(1))
     return Standing(at_kerb, seen.on_street & ~at_kerb & ~in_bays, in_bays)
