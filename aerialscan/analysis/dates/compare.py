@@ -97,7 +97,9 @@ def _left_by_earlier_run(output: Path, layers: Sequence[LayerSpec]) -> list[Laye
 
 def _emptied(layer: LayerSpec, plane: Plane) -> Layer:
     types = {Kind.REAL: float, Kind.INTEGER: int}
-    fields = {field.name: np.array([], types.get(field.kind, object)) for field in layer.fields}
+    fields: dict[str, np.ndarray] = {
+        field.name: np.array([], types.get(field.kind, object)) for field in layer.fields
+    }
     return to_layer(layer, fields, np.array([], object), plane)
 
 

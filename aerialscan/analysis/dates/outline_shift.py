@@ -6,6 +6,7 @@ that coincides there. The sum over all blocks gives the scene's shift, and a blo
 own keeps that, since a mosaic is not off by the same everywhere.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,9 @@ def outline_shifts(before: Findings, after: Findings) -> ShiftField | None:
         blocks = [_correlate(earlier, later, corner_xy) for corner_xy in corners_xy]
     if not blocks:
         return None
-    whole = _Correlation(*(sum(parts) for parts in zip(*blocks, strict=True)))
+    whole = _Correlation(
+        reduce(np.add, (block.coinciding_m for block in blocks)), sum(block.possible_m for block in blocks)
+    )
     overall_m = _winner(whole, np.zeros(2))
     telling = [index for index, block in enumerate(blocks) if block.possible_m >= _LEAST_OUTLINE_M]
     expected_m = np.zeros(2) if overall_m is None else overall_m
