@@ -135,6 +135,12 @@ def test_sliver_under_one_car_is_no_lot(study):
     assert (totals["parking"]["lots"], places(path)) == (0, ["paving"])
 
 
+def test_driveways_that_the_model_took_for_street_or_bays_are_no_kerb(study):
+    ground = [STREET, ("street", box(50, 85, 53.2, 120)), ("parking", box(120, 85, 125, 91))]
+    path, _ = study(ground, [drawn.car(51.3, 110), drawn.car(122.5, 88)])
+    assert places(path) == ["paving", "paving"]
+
+
 def test_junctions_and_crossings_have_no_spaces(study):
     path, _ = study([STREET, SIDE_STREET], streets=[EASTWARD])
     assert sides(path, "spaces") == [2 * (91 // 5.8), SPACES]

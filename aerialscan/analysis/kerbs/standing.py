@@ -36,6 +36,8 @@ _ANGLED = 0.6
 """The sine of the angle to the kerb from which a car cannot be driving along it."""
 _NOSE_IN_M = 3.5
 _BAYS_IN_ROW = 3
+_DRIVEWAY_M = 4.0
+"""Nobody could pass a car that is parked in a narrower street, so it stands in a driveway."""
 _NEXT_LANE_M = (1.7, 4.2)
 _ALONGSIDE_M = 5.0
 
@@ -75,7 +77,9 @@ def standing(findings: Findings, roadway: Roadway | None, kerbs: KerbPoints, in_
     in_row = np.isin(np.arange(len(xy)), one[along_kerb[other]]) & (np.bincount(group)[group] == 1)
     at_kerb = seen.in_bay | (along_kerb & in_row) | ((along_kerb | nose_in) & ~in_lot)
     in_bays = seen.on_street & ~at_kerb & in_group & (is_angled | ~seen.to_kerb.any(1))
-    return Standing(at_kerb, seen.on_street & ~at_kerb & ~in_bays, in_bays)
+    in_lane = seen.on_street & ~at_kerb & ~in_bays
+    blocks_way = seen.on_street & (seen.across_m > 0) & (seen.across_m < _DRIVEWAY_M)
+    return Standing(at_kerb & ~blocks_way, in_lane, in_bays)
 
 
 def _evidence(findings: Findings, roadway: Roadway | None, kerbs: KerbPoints) -> _Evidence:

@@ -41,7 +41,9 @@ def told_apart(parking: Places | None, streets: Places | None) -> Parking:
         outline = Stations.along(shapely.get_exterior_ring(shapely.orient_polygons(shapes[rows])), 1.5)
         on_street = streets.holds(outline.xy - left_of(outline.ahead) * _GAP_M)
         is_bays[rows] = np.bincount(outline.line, on_street) >= _ALONGSIDE * np.bincount(outline.line)
-    is_lot = ~is_bays & (shapely.area(shapes) >= _SMALLEST_LOT_M2) & (deep_m >= _CAR_WIDTH_M)
+    is_large = shapely.area(shapes) >= _SMALLEST_LOT_M2
+    is_bays &= is_large | (deep_m <= ROW_DEPTH_M[1])  # or it is the end of a driveway
+    is_lot = ~is_bays & is_large & (deep_m >= _CAR_WIDTH_M)
     return Parking(Places(shapes[is_lot]), Places(shapes[is_bays]))
 
 
