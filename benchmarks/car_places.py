@@ -48,7 +48,7 @@ def judged(image: Path, labels: pandas.DataFrame, models: dict[str, str], work: 
     true_xy = labels[["x", "y"]].to_numpy()
     with rasterio.open(image) as file:
         crs = file.crs.to_wkt()
-    unit_m = float(np.hypot(*Ground.of(crs).step_m(*true_xy[0], 1, 0)))
+    unit_m = float(np.hypot(*Ground.of(crs).step_m(true_xy[0, 0], true_xy[0, 1], 1, 0)))
     around = shapely.multipoints(true_xy).buffer(_MARGIN_M / unit_m, cap_style="square")
     result = shutil.copyfile(scanned(image, around, crs, models, work), work / f"{image.stem}.measured.gpkg")
     measure(result)

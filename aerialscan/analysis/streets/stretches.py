@@ -15,7 +15,7 @@ from aerialscan.analysis.layers import Measured, integers, to_layer, total
 from aerialscan.analysis.parking.capacity import kerb_capacity
 from aerialscan.analysis.streets.centrelines import centrelines
 from aerialscan.analysis.streets.scan_edge import ScanEdge
-from aerialscan.analysis.streets.sections import BAY_DEPTH_M, SIDES, Course, Roadway, Sections
+from aerialscan.analysis.streets.sections import BAY_DEPTH_M, SIDES, STEP_M, Course, Roadway, Sections
 from aerialscan.results.contract import CARS, STREETS
 
 OWN_PREFIX = "street_"
@@ -78,7 +78,7 @@ class Stretches:
         seen_m = self.sum_m(findings.scanned_for(CARS).holds(self.sections.course.xy))
         if CARS not in findings.scanned:  # the scan reached beyond its outermost features
             return (seen_m > 0) & (findings.cars is not None)
-        return (seen_m > 0) & (seen_m >= np.minimum(WHOLLY_SCANNED * length_m, length_m - 2.5))
+        return (seen_m > 0) & (seen_m >= np.minimum(WHOLLY_SCANNED * length_m, length_m - STEP_M))
 
 
 class Streets:
