@@ -16,6 +16,7 @@ from aerialscan.geo.grid import Grid
 from aerialscan.geo.matching import match
 from aerialscan.labels.files import Labels, labels_in, read_labels
 from aerialscan.labels.folders import Folder, Patch, ground_of, on_grid
+from aerialscan.results.contract import CARS, SURFACES
 
 _CAR_RADIUS_M = 1.5
 
@@ -64,7 +65,7 @@ def labelled_cars(folder: Folder, pixel_m: float, extra: Path | None = None) -> 
     labels, supplement = _labels_and_supplement(folder, extra)
     radius_px = _CAR_RADIUS_M / pixel_m
     all_cars = _with_angles(labels)
-    lenders = _with_angles(supplement) if "cars" in supplement else all_cars[:0]
+    lenders = _with_angles(supplement) if CARS.name in supplement else all_cars[:0]
     for patch in folder.patches(labels):
         grid, rgba = patch.read(pixel_m)
         cars = _with_borrowed_angles(_placed(all_cars, grid), _placed(lenders, grid), radius_px)
@@ -96,9 +97,9 @@ def _labels_and_supplement(folder: Folder, extra: Path | None) -> tuple[Labels, 
     labels, supplement = folder.labels, Labels()
     if extra:
         supplement = labels_in(extra) if extra.is_dir() else read_labels([extra])
-    if "cars" not in labels:
+    if CARS.name not in labels:
         labels, supplement = supplement, Labels()
-    if "cars" not in labels:
+    if CARS.name not in labels:
         raise DataError(f"{folder.path} has no labels.gpkg with a layer named cars: add one, a point a car")
     _refuse_misspelt_ground(labels)
     return labels, supplement
@@ -106,21 +107,21 @@ def _labels_and_supplement(folder: Folder, extra: Path | None) -> tuple[Labels, 
 
 def _refuse_misspelt_ground(labels: Labels) -> None:
     """Surfaces may have any class here, but a misspelt `checked` would make all of the ground count."""
-    for name in labels["surfaces"]["class"].unique() if "surfaces" in labels else ():
+    for name in labels[SURFACES.name]["class"].unique() if SURFACES.name in labels else ():
         for meant in difflib.get_close_matches(name, ("checked", "ignore"), cutoff=0.7):
-            raise DataError(f"{labels.origins['surfaces']} has the unknown class {name!r}: write {meant}")
+            raise DataError(f"{labels.origins[SURFACES.name]} has the unknown class {name!r}: write {meant}")
 
 
 def _with_angles(labels: Labels) -> GeoDataFrame:
     """The cars, with the numeric fields `heading_deg` and `axis_deg`."""
-    cars = labels["cars"]
+    cars = labels[CARS.name]
     try:
         angles = (
             cars.reindex(columns=["heading_deg", "axis_deg", "orientation"]).replace("", np.nan).astype(float)
         )
     except ValueError as error:
         raise DataError(
-            f"{labels.origins['cars']} has an angle that is no number ({error}): correct or clear it"
+            f"{labels.origins[CARS.name]} has an angle that is no number ({error}): correct or clear it"
         ) from None
     # `orientation` is the field of a corrected scan.
     heading_deg = angles["heading_deg"].fillna(angles["orientation"])

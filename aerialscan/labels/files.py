@@ -10,10 +10,11 @@ from geopandas import GeoDataFrame
 
 from aerialscan.errors import DataError
 from aerialscan.geo.vectors import layer_names, read_layer, shapeless
+from aerialscan.results.contract import CARS, CROSSINGS, SURFACES
 
-LAYER_OF_CLASS = {"checked": "checked", "ignore": "ignore", "crossing": "crossings"}
+LAYER_OF_CLASS = {"checked": "checked", "ignore": "ignore", "crossing": CROSSINGS.name}
 """Polygons of these classes among the surfaces stand for a layer of their own."""
-_LAYERS = ("cars", "lures", "surfaces", "crossings", "checked", "ignore")
+_LAYERS = (CARS.name, "lures", SURFACES.name, CROSSINGS.name, "checked", "ignore")
 _SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".fgb", ".kml", ".gml", ".sqlite", ".tab")
 _CUT_BY_SHAPEFILES = {"orientatio": "orientation", "heading_de": "heading_deg"}
 
@@ -75,7 +76,11 @@ def _check(labels: Labels) -> None:
         if name in LAYER_OF_CLASS.values() and not frame.geom_type.str.endswith("Polygon").all():
             raise DataError(f"{path} has points or lines in its layer {name}: draw polygons")
         # Were all of a scan's result taken as true, the model would learn its own mistakes.
-        if name in ("cars", "surfaces", "crossings") and "score" in frame and "checked" not in labels:
+        if (
+            name in (CARS.name, SURFACES.name, CROSSINGS.name)
+            and "score" in frame
+            and "checked" not in labels
+        ):
             raise DataError(
                 f"{path} is a scan's result, and does not say where it was corrected: "
                 "add a polygon layer named checked"
@@ -90,14 +95,14 @@ def _layers_of(path: Path) -> Iterator[tuple[str, GeoDataFrame]]:
             continue
         frame = read_layer(path, stored_name, keep_shapeless=True).rename(columns=lambda f: f.strip().lower())
         frame = _with_shapes(frame.rename(columns=_CUT_BY_SHAPEFILES), path)
-        if name == "surfaces":
+        if name == SURFACES.name:
             yield from _split_by_class(frame, path)
         elif name in _LAYERS:
             yield name, frame
         else:  # the only layer of a file such as labels.geojson
             points = frame.geom_type.str.endswith("Point")
             if points.any():
-                yield "cars", frame[points]
+                yield CARS.name, frame[points]
             if not points.all():
                 yield from _split_by_class(frame[~points], path)
 
@@ -126,7 +131,7 @@ def _split_by_class(frame: GeoDataFrame, path: Path) -> Iterator[tuple[str, GeoD
     surfaces = frame[~names.isin(LAYER_OF_CLASS)]
     # Who draws only crossings does not say that the rest is background.
     if len(surfaces) or not (names == "crossing").any():
-        yield "surfaces", surfaces
+        yield SURFACES.name, surfaces
     for name, layer in LAYER_OF_CLASS.items():
         if (names == name).any():
             yield layer, frame[names == name]

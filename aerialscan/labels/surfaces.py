@@ -19,6 +19,7 @@ from aerialscan.labels.files import LAYER_OF_CLASS, Labels, files_by_stem, read_
 from aerialscan.labels.folders import Folder, Patch, on_grid
 from aerialscan.labels.masks import CROSSING, NO_CROSSING, UNKNOWN, ClassMasks, read_crossings
 from aerialscan.results.classes import BACKGROUND, STANDARD, Classes, Role
+from aerialscan.results.contract import CROSSINGS, SURFACES
 
 RESERVED_NAMES = (PAVED, *LAYER_OF_CLASS)
 """They have a meaning in labels, so no class can have them."""
@@ -108,9 +109,9 @@ def labelled_surfaces(
             crossings = _painted(read_crossings(path, patch), [left_out], UNKNOWN)
         for kind, labels in (("extra", extras.get(patch.image, Labels())), ("drawn", folder.labels)):
             left_out = folder.left_out(patch.grid, labels)
-            if "surfaces" in labels:
+            if SURFACES.name in labels:
                 kinds[kind] = _painted(_drawn_surfaces(labels, sets, patch.grid), [left_out], sets.unknown)
-            if "crossings" in labels:
+            if CROSSINGS.name in labels:
                 drawn = _painted(_drawn_crossings(labels, patch.grid), [left_out], UNKNOWN)
                 crossings = np.where(drawn == UNKNOWN, crossings, drawn)
         if kinds or (crossings != UNKNOWN).any():
@@ -137,15 +138,15 @@ def _extra_labels(extra: Path | None, images: list[Path]) -> dict[Path, Labels]:
 
 
 def _check_drawn(labels: Labels, classes: Classes, patches: list[Patch]) -> None:
-    if "surfaces" in labels:
+    if SURFACES.name in labels:
         known = list(dict.fromkeys([*STANDARD.names, *classes.names, *RESERVED_NAMES]))
-        surfaces = labels["surfaces"]
+        surfaces = labels[SURFACES.name]
         if len(unknown := surfaces["class as written"][~surfaces["class"].isin(known)]):
             raise DataError(
-                f"{labels.origins['surfaces']} has the unknown class {unknown.iloc[0]!r}: use one of "
+                f"{labels.origins[SURFACES.name]} has the unknown class {unknown.iloc[0]!r}: use one of "
                 f"{', '.join(known)}, or teach a model a class of your own with `train --classes`"
             )
-    drawn = [name for name in ("surfaces", "crossings") if name in labels]
+    drawn = [name for name in (SURFACES.name, CROSSINGS.name) if name in labels]
     on_an_image = (len(on_grid(labels[name], patch.grid)) for name in drawn for patch in patches)
     if drawn and patches and "checked" not in labels and not any(on_an_image):
         # All ground would count as background.
@@ -153,13 +154,13 @@ def _check_drawn(labels: Labels, classes: Classes, patches: list[Patch]) -> None
 
 
 def _drawn_surfaces(labels: Labels, sets: ClassSets, grid: Grid) -> np.ndarray:
-    vocabulary = Vocabulary(sets, frozenset(labels["surfaces"]["class"]))
+    vocabulary = Vocabulary(sets, frozenset(labels[SURFACES.name]["class"]))
     allowed = np.full((grid.height, grid.width), vocabulary.unmarked, sets.dtype)
-    here = on_grid(labels["surfaces"], grid)
+    here = on_grid(labels[SURFACES.name], grid)
     for name in _bottom_to_top(sets.classes):
         shapes = list(here.geometry[here["class"] == name])
-        if "crossings" in labels and name in sets.classes.names_with(Role.STREET):
-            shapes += list(on_grid(labels["crossings"], grid).geometry)
+        if CROSSINGS.name in labels and name in sets.classes.names_with(Role.STREET):
+            shapes += list(on_grid(labels[CROSSINGS.name], grid).geometry)
         _painted(allowed, shapes, vocabulary.meaning(name))
     return allowed
 
@@ -172,7 +173,7 @@ def _bottom_to_top(classes: Classes) -> list[str]:
 
 def _drawn_crossings(labels: Labels, grid: Grid) -> np.ndarray:
     crossings = np.full((grid.height, grid.width), NO_CROSSING, np.uint8)
-    return _painted(crossings, on_grid(labels["crossings"], grid).geometry, CROSSING)
+    return _painted(crossings, on_grid(labels[CROSSINGS.name], grid).geometry, CROSSING)
 
 
 def _painted(plane: np.ndarray, shapes: Iterable[shapely.Geometry], value: int) -> np.ndarray:
