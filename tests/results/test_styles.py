@@ -35,6 +35,7 @@ def test_every_layer_of_the_contract_has_one_default_style(tmp_path):
     write(path, "review", [point(0, 0)])
     write(path, "streets", [box(0, 0, 9, 9).boundary])
     write(path, "kerbs", [box(0, 0, 9, 9).boundary])
+    write(path, "footways", [box(0, 0, 9, 9).boundary])
     for layer in ("surfaces", "crossings", "parking", "zones", "usage", "changes"):
         write(path, layer, [box(0, 0, 9, 9)])
     layers = run(path, "SELECT table_name, column_name FROM gpkg_geometry_columns ORDER BY 1")

@@ -1,11 +1,12 @@
 """Which style a layer gets."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from aerialscan.geo.ground import Ground
+from aerialscan.results import contract
 from aerialscan.results.classes import FORMAT_1
-from aerialscan.results.contract import CARS, CHANGES, COVERAGE, FOOTWAYS, KERBS, REVIEW, SURFACES
+from aerialscan.results.contract import CARS, COVERAGE, SURFACES
 from aerialscan.results.geopackage.schema import feature_table
 from aerialscan.results.layer import Layer
 from aerialscan.results.styles import layers as styles
@@ -18,6 +19,19 @@ from aerialscan.results.styles.review import review_style
 from aerialscan.results.styles.table import store
 
 _USUAL_PIXEL_M = 0.15
+_FIXED: dict[str, Callable[[], str]] = {
+    contract.CROSSINGS.name: styles.crossings,
+    contract.PARKING.name: styles.parking,
+    contract.STREETS.name: styles.streets,
+    contract.KERBS.name: kerb_style,
+    contract.FOOTWAYS.name: footway_style,
+    contract.ZONES.name: styles.zones,
+    contract.USAGE.name: styles.usage,
+    contract.STAYS.name: styles.stays,
+    contract.CHANGES.name: change_style,
+    contract.REVIEW.name: review_style,
+}
+"""The styles that are the same in every file."""
 
 
 def add_default_styles(db: sqlite3.Connection, layers: Sequence[Layer]) -> None:
@@ -39,15 +53,7 @@ def _style(db: sqlite3.Connection, layer: Layer) -> str | None:
     if layer.name == SURFACES.name:
         recorded = (row.provenance.classes for row in layer.coverage)
         return styles.surfaces(next(filter(None, recorded), FORMAT_1))
-    if layer.name == FOOTWAYS.name:
-        return footway_style()
-    if layer.name == KERBS.name:
-        return kerb_style()
-    if layer.name == REVIEW.name:
-        return review_style()
-    if layer.name == CHANGES.name:
-        return change_style()
-    return styles.FIXED[layer.name]() if layer.name in styles.FIXED else None
+    return _FIXED[layer.name]() if layer.name in _FIXED else None
 
 
 def _car_bounds(db: sqlite3.Connection) -> Bounds | None:

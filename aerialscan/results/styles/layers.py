@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from xml.etree.ElementTree import Element
 
-from aerialscan.results import contract
 from aerialscan.results.classes import Classes
 from aerialscan.results.styles import palette, qml
 from aerialscan.results.styles.palette import INK, PAPER, UNKNOWN, Step
@@ -112,13 +111,3 @@ def _outline(color: str, width_mm: float, style: str = "solid") -> Element:
     return qml.symbol(
         "fill", qml.line(rgba(PAPER, 0.6), width_mm + 0.4), qml.line(rgba(color), width_mm, style)
     )
-
-
-FIXED: dict[str, Callable[[], str]] = {
-    contract.CROSSINGS.name: crossings,
-    contract.PARKING.name: parking,
-    contract.USAGE.name: usage,
-    contract.STREETS.name: streets,
-    contract.ZONES.name: zones,
-    contract.STAYS.name: stays,
-}
