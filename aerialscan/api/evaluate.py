@@ -31,7 +31,7 @@ def evaluate(
     `data` is a folder of images with their labels, or several. The keywords are those of a scan.
     Gives the rows that `aerialscan evaluate --json` prints, as dictionaries.
     """
-    if task not in ("cars", "segment"):
+    if not isinstance(task, str) or task not in ("cars", "segment"):
         raise UsageError(f"the task is 'cars' or 'segment', not {task!r}")
     options = ScanOptions(
         model=model,

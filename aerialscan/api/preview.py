@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from PIL.Image import Image
 
+from aerialscan.api.arguments import as_path
 from aerialscan.errors import UsageError
 from aerialscan.imagery.gather import Scenes, gather_sources
+from aerialscan.options import check_type
 from aerialscan.pictures.picture import draw_preview
 from aerialscan.pictures.request import SIZE_PX, Request
 
@@ -19,7 +20,7 @@ def preview(
     image: Scenes | None = None,
     no_imagery: bool = False,
     bbox: Sequence[float] | None = None,
-    layers: str | Sequence[str] = (),
+    layers: str | Sequence[str] | None = None,
     size: int = SIZE_PX,
     title: str | None = None,
     bands: Sequence[int] | None = None,
@@ -49,6 +50,7 @@ def preview(
     Raises:
         AerialscanError: An argument or a file cannot be used. Nothing is then written.
     """
+    check_type("overwrite", overwrite, bool, "True or False")
     request = Request(
         image=() if image is None else tuple(gather_sources(image)),
         no_imagery=no_imagery,
@@ -60,14 +62,8 @@ def preview(
         gsd=gsd,
         bands=_as_tuple(bands, "bands"),
     )
-    path = _as_path(result, "result")
-    return draw_preview(path, None if output is None else _as_path(output, "output"), request, overwrite)
-
-
-def _as_path(given: object, name: str) -> Path:
-    if not isinstance(given, str | os.PathLike) or "\0" in os.fsdecode(given):
-        raise UsageError(f"{name} is the path of a file, which this {type(given).__name__} is not")
-    return Path(os.fsdecode(given))
+    path = as_path(result, "result")
+    return draw_preview(path, None if output is None else as_path(output, "output"), request, overwrite)
 
 
 def _as_tuple(given: Sequence | None, name: str) -> tuple | None:

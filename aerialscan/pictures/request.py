@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 from aerialscan.errors import UsageError
-from aerialscan.options import ScanOptions
+from aerialscan.options import ScanOptions, check_type
 from aerialscan.results.contract import (
     CARS,
     CHANGES,
@@ -49,6 +49,7 @@ class Request:
 
     def __post_init__(self) -> None:
         ScanOptions(crs=self.crs, gsd=self.gsd, bands=self.bands)  # the same rules as in a scan
+        check_type("no_imagery", self.no_imagery, bool, "True or False")
         if self.no_imagery and (self.image or self.bands):
             raise UsageError("--no-imagery cannot go with --image or --bands: leave one side out")
         if not (isinstance(self.size, Integral) and SMALLEST_PX <= self.size <= LARGEST_PX):
@@ -56,7 +57,7 @@ class Request:
         if not isinstance(self.title, str | None):
             raise UsageError("--title is text")
         names = [layer.name for layer in LAYERS]
-        if unknown := [name for name in self.layers if name not in names]:
+        if unknown := [name for name in self.layers if not isinstance(name, str) or name not in names]:
             raise UsageError(f"--layers cannot draw '{unknown[0]}': choose from {', '.join(names)}")
         if self.bbox is not None and not _is_box(self.bbox):
             raise UsageError(
