@@ -63,7 +63,11 @@ def test_figures_are_rounded_and_null_is_not_zero(written, texts):
 
 def test_a_long_table_says_what_it_leaves_out_and_keeps_its_total():
     html = table("t", "", ["a", "b"], [[f"row {n}", "1"] for n in range(MOST_ROWS + 25)], ["All", "425"])
-    assert (html.count("<tr"), "25 more rows" in html, ">425<" in html) == (MOST_ROWS + 3, True, True)
+    assert (html.count("<tr"), f"the first {MOST_ROWS} rows" in html, ">425<" in html) == (
+        MOST_ROWS + 3,
+        True,
+        True,
+    )
 
 
 def test_names_stand_upright_and_never_on_each_other():

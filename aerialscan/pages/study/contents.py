@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import pandas
@@ -53,7 +53,7 @@ class Contents:
         self._name_fields = name_fields
         self._frames: dict[LayerSpec, GeoDataFrame] = {}
         self._names: dict[LayerSpec, pandas.Series] = {}
-        self._check_name_fields()
+        self._name_field = cache(self._find_name_field)
 
     def has(self, layer: LayerSpec) -> bool:
         return layer in self.layers
@@ -91,6 +91,19 @@ class Contents:
     def has_names(self, layer: LayerSpec) -> bool:
         return self._name_field(layer) is not None
 
+    def check_name_fields(self) -> None:
+        """Each that was asked for must exist, unless it may be in a layer that is left out as stale."""
+        if not self._name_fields or any(layer in self.stale for layer in _NAMED):
+            return
+        layers = filter(self.has, (*_NAMED, KERBS))
+        fields = list(dict.fromkeys(field for layer in layers for field in self._own_fields(layer)))
+        for wanted in self._name_fields:
+            if not field_named(fields, wanted):
+                remedy = f"choose from {', '.join(fields)}" if fields else "measure it with --streets first"
+                raise DataError(
+                    f"{self.file.path} has no field {wanted} of yours in its streets, lots or zones: {remedy}"
+                )
+
     def _names_or_numbers(self, layer: LayerSpec) -> pandas.Series:
         rows = self.rows(layer)
         numbers = pandas.Series([f"{_NAMED[layer]} {key}" for key in rows.index], rows.index, object)
@@ -113,25 +126,13 @@ class Contents:
             own = of_street.where(of_street.notna() & (of_street != ""), own if field else "")
         return _one_spelling(own)
 
-    def _name_field(self, layer: LayerSpec) -> str | None:
+    def _find_name_field(self, layer: LayerSpec) -> str | None:
         accept_codes = layer in (PARKING, ZONES)
         return names.name_field(self._own_fields(layer), self._name_fields, accept_codes)
 
     def _own_fields(self, layer: LayerSpec) -> pandas.DataFrame:
         rows = self.rows(layer)
         return pandas.DataFrame(rows.drop(columns=[*layer.field_names, rows.geometry.name]))
-
-    def _check_name_fields(self) -> None:
-        if not self._name_fields or any(layer in self.stale for layer in _NAMED):
-            return
-        layers = filter(self.has, (*_NAMED, KERBS))
-        fields = list(dict.fromkeys(field for layer in layers for field in self._own_fields(layer)))
-        for wanted in self._name_fields:
-            if not field_named(fields, wanted):
-                remedy = f"choose from {', '.join(fields)}" if fields else "measure it with --streets first"
-                raise DataError(
-                    f"{self.file.path} has no field {wanted} of yours in its streets, lots or zones: {remedy}"
-                )
 
     def _keys(self, layer: LayerSpec) -> list[int]:
         """In the order in which GDAL reads the rows."""

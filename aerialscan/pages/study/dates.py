@@ -1,23 +1,28 @@
 """The chapter on a comparison of dates: use of parking, turnover, and buildings that came or went."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas
+import shapely
 
 from aerialscan.analysis.areas import polygons_only
+from aerialscan.analysis.dates.changes import BUILT, DEMOLISHED
 from aerialscan.analysis.dates.usage import LOT_KIND
 from aerialscan.analysis.parking.lots import occupancy
 from aerialscan.errors import DataError
+from aerialscan.geo.ground import reproject
 from aerialscan.pages.study import wording
 from aerialscan.pages.study.contents import COMPARED, Contents
 from aerialscan.pages.study.maps import Atlas, Painter
 from aerialscan.pages.study.markup import Chapter, KeyFigure, Markup, note, table, tag
 from aerialscan.pages.study.names import shortened
 from aerialscan.pages.study.wording import area, count, counted, percent
-from aerialscan.pictures.layers import draw_stays, draw_usage, painters
+from aerialscan.pictures.changes import draw_changes
+from aerialscan.pictures.layers import draw_stays, draw_usage
 from aerialscan.pictures.legend import Section
 from aerialscan.pictures.pen import Pen
 from aerialscan.pictures.request import Request
@@ -25,7 +30,6 @@ from aerialscan.pictures.result import DrawnResult
 from aerialscan.results.contract import CHANGES, STAYS, USAGE
 
 _MOST_DATE_COLUMNS = 6
-_BUILT, _DEMOLISHED = "built", "demolished"
 
 
 @dataclass(frozen=True)
@@ -59,25 +63,36 @@ class Dates:
     def models(self) -> list[tuple]:
         return [tuple(model) for record in self.records.values() for model in record.get("models", ())]
 
-    def latest_scan(self, comparison: DrawnResult) -> DrawnResult | None:
-        """The last date's result, which knows its imagery, if it is still where it was compared."""
+    def latest_scan(self, comparison: Contents, name_fields: Sequence[str]) -> Contents | None:
+        """The last date's result, which knows its imagery and streets, if it still shows the same ground."""
         recorded = self.records[self.names[-1]].get("result") if self.records else None
         if not recorded:
             return None
-        folder = comparison.path.resolve().parent
+        folder = comparison.file.path.resolve().parent
         for path in (folder / recorded, folder / Path(recorded).name):
             with suppress(DataError):
-                scan = DrawnResult(path, Request())
-                if bool(scan.ground.crs) == bool(comparison.ground.crs):
+                scan = Contents(path, name_fields)
+                if _share_ground(scan, comparison):
                     return scan
         return None
+
+
+def _share_ground(scan: Contents, comparison: Contents) -> bool:
+    """A comparison without a feature has no ground to tell by."""
+    drawn = DrawnResult(scan.file.path, Request())
+    extent, compared = drawn.extent(), list(filter(comparison.has, COMPARED))
+    crs = comparison.file.crs(compared[0])
+    if not extent or bool(crs) != bool(drawn.ground.crs):
+        return False
+    boxes = shapely.box(*np.concatenate([comparison.file.bounds(layer) for layer in compared]).T)
+    return not len(boxes) or reproject(shapely.box(*extent), drawn.ground.crs, crs).intersects(boxes).any()
 
 
 def dates_chapter(contents: Contents, atlas: Atlas, dates: Dates) -> Chapter:
     chapter = Chapter("From date to date")
     if not any(map(contents.has, COMPARED)):
         return chapter
-    if names := dates.names:
+    if names := list(map(wording.date, dates.names)):
         span = wording.listed(names) if len(names) <= 4 else f"from {names[0]} to {names[-1]}"
         chapter.findings.append(f"This study compares {counted(len(names), 'date')}: {span}.")
     has_cars = any(record.get("cars") is not None for record in dates.records.values())
@@ -102,7 +117,7 @@ def _add_cars(chapter: Chapter, contents: Contents, atlas: Atlas, dates: Dates) 
     if contents.has(USAGE):
         layers.append(lambda pen: _draw_usage(pen, atlas))
     if contents.has(STAYS):
-        layers.append(lambda pen: draw_stays(pen, [atlas.features(STAYS)]))
+        layers.append(lambda pen: _draw_stays(pen, atlas))
     named = (USAGE, _place_names(contents)) if contents.has(USAGE) else None
     chapter.body += [
         atlas.maps("How full each place was on average, and the cars that stayed", layers, named),
@@ -110,7 +125,7 @@ def _add_cars(chapter: Chapter, contents: Contents, atlas: Atlas, dates: Dates) 
         note(
             "A car is “still there” if one that looks the same stood in the same spot on the date before. "
             "It may have left and come back. “New cars” is the turnover: the share of cars that were not "
-            "there before, on ground that both dates show."
+            "there before, among those that were clearly seen, on ground that both dates show."
         ),
         _usage_table(contents, dates.names) if contents.has(USAGE) else Markup(),
     ]
@@ -121,25 +136,29 @@ def _add_trends(chapter: Chapter, by_date: pandas.DataFrame) -> None:
     """From the first date on which a figure is known to the last."""
     cars, taken, turnover = (by_date[name].dropna() for name in ("cars", "taken", "turnover"))
     if len(cars) > 1:
-        meaning = f"cars on {_on(cars.index[-1])}, against {count(cars.iloc[0])} on {_on(cars.index[0])}"
+        meaning = f"cars {_on(cars.index[-1])}, against {count(cars.iloc[0])} {_on(cars.index[0])}"
         chapter.key_figures.append(KeyFigure(count(cars.iloc[-1]), meaning))
     if len(taken) > 1:
         chapter.findings.append(
-            f"The parking lots were {percent(taken.iloc[0])} full on {_on(taken.index[0])}, "
-            f"and {percent(taken.iloc[-1])} full on {_on(taken.index[-1])}."
+            f"The parking lots were {percent(taken.iloc[0])} full {_on(taken.index[0])}, "
+            f"and {percent(taken.iloc[-1])} full {_on(taken.index[-1])}."
         )
     if len(turnover):
         date, share = turnover.index[-1], percent(turnover.iloc[-1])
         chapter.key_figures.append(KeyFigure(share, "of the cars new since the date before"))
         chapter.findings.append(
-            f"On {_on(date)}, {share} of the cars were new, "
-            f"and {count(by_date['stayed'][date])} stood where they had stood on the date before."
+            f"Of the cars that were clearly seen {_on(date)}, {share} were new. "
+            f"In all, {count(by_date['stayed'][date])} stood where they had stood on the date before."
         )
 
 
 def _on(date: str) -> str:
-    """Dates that were given no names are numbered."""
-    return f"date {date}" if date.isdigit() and len(date) < 4 else date
+    """As "in May 2024" or "on 7 May 2024". Dates that were given no names are numbered."""
+    if date.isdigit() and len(date) < 4:
+        return f"on date {date}"
+    written = wording.date(date)
+    is_day = written[0:1].isdigit() and not written.isdigit()
+    return f"on {written}" if is_day else f"in {written}"
 
 
 def _by_date(contents: Contents, dates: Dates) -> pandas.DataFrame:
@@ -171,7 +190,7 @@ def _usage_table(contents: Contents, dates: list[str]) -> Markup:
     shown = dates if len(dates) <= _MOST_DATE_COLUMNS else [dates[0], *dates[1 - _MOST_DATE_COLUMNS :]]
     cars = usage.groupby(["place", "date"])["cars"].sum(min_count=1).unstack().reindex(columns=dates)
     spaces, mean = usage.groupby("place")["capacity"].max(), cars.mean(axis=1)
-    rows = [
+    rows = (
         [
             shortened(place),
             count(spaces[place]),
@@ -179,9 +198,14 @@ def _usage_table(contents: Contents, dates: list[str]) -> Markup:
             "no spaces" if spaces[place] == 0 else percent(mean[place] / spaces[place]),
         ]
         for place in mean.sort_values(ascending=False, kind="stable").index
-    ]
+    )
     caption = "Cars by place and date. Those on a street may be parked or moving"
     return table("usage", caption, ("Place", "Spaces", *shown, "Taken on average"), rows)
+
+
+def _draw_stays(pen: Pen, atlas: Atlas) -> list[Section]:
+    pen.mm_px *= float(np.clip(0.6 / pen.view.pixel_m.max(), 0.4, 2))
+    return draw_stays(pen, [atlas.features(STAYS)])
 
 
 def _draw_usage(pen: Pen, atlas: Atlas) -> list[Section]:
@@ -201,7 +225,7 @@ def _add_changes(chapter: Chapter, contents: Contents, atlas: Atlas, dates: Date
     )
 
     def cells(rows: pandas.DataFrame) -> list[str]:
-        kinds = (rows["area_m2"][rows["change"] == kind] for kind in (_BUILT, _DEMOLISHED))
+        kinds = (rows["area_m2"][rows["change"] == kind] for kind in (BUILT, DEMOLISHED))
         return [cell for areas_m2 in kinds for cell in (count(len(areas_m2)), area(areas_m2.sum()))]
 
     compared = [name for name in dates.names[1:] if dates.records[name].get("changes_known")]
@@ -215,10 +239,11 @@ def _add_changes(chapter: Chapter, contents: Contents, atlas: Atlas, dates: Date
         rows.append([date or wording.UNKNOWN, *(cells(found) if is_known else [wording.UNKNOWN] * 4)])
     headings = ("First seen", "Built", "Area built", "Demolished", "Area demolished")
     total = ["All dates", *cells(changes)] if len(rows) > 1 else []
-    paint = painters(contents.file.classes)[CHANGES]
     chapter.body += [
         tag("h3", "Buildings"),
-        atlas.maps("Buildings that came or went", [lambda pen: paint(pen, [features])], close_up=CHANGES),
+        atlas.maps(
+            "Buildings that came or went", [lambda pen: draw_changes(pen, [features])], close_up=CHANGES
+        ),
         table("changes", "Buildings, or parts of them, since the date before", headings, rows, total),
         note(
             "Areas are of roofs. Small changes are not found, "
@@ -226,7 +251,7 @@ def _add_changes(chapter: Chapter, contents: Contents, atlas: Atlas, dates: Date
         ),
     ]
     built, built_area, demolished, demolished_area = cells(changes)
-    if changes["change"].isin((_BUILT, _DEMOLISHED)).any():
+    if changes["change"].isin((BUILT, DEMOLISHED)).any():
         chapter.key_figures += [
             KeyFigure(built_area, "of roof built"),
             KeyFigure(demolished_area, "of roof demolished"),

@@ -18,6 +18,8 @@ from aerialscan.results.classes import Role
 from aerialscan.results.contract import SURFACES, ZONES
 
 _MOST_ZONE_COLUMNS = 8
+_MOST_ZONES_DRAWN = 2500
+"""More boundaries than these would hide the imagery."""
 
 
 def ground_chapter(contents: Contents, atlas: Atlas) -> Chapter:
@@ -75,17 +77,18 @@ def zones_chapter(contents: Contents, atlas: Atlas) -> Chapter:
     shown = [field for field in columns if numbers[field].notna().any()][:_MOST_ZONE_COLUMNS]
     names = contents.names(ZONES)
     order = numbers.sort_values(shown[1:] or shown, ascending=False, kind="stable").index
-    rows = [
+    rows = (
         [name, *(columns[field][1](value) for field, value in zip(shown, values, strict=True))]
         for name, values in zip(names[order], numbers.loc[order, shown].to_numpy(), strict=True)
-    ]
+    )
 
     def paint(pen: Pen) -> list[Section]:
         pen.mm_px *= 2  # here the boundaries are the subject
         return draw_zones(pen, [atlas.features(ZONES)])
 
+    if len(zones) <= _MOST_ZONES_DRAWN:
+        chapter.body.append(atlas.maps("The zones", [paint], (ZONES, names)))
     chapter.body += [
-        atlas.maps("The zones", [paint], (ZONES, names)),
         table("zones", "Figures by zone", ["Zone", *(columns[field][0] for field in shown)], rows),
         note(
             "The figures are of the part of each zone that the photographs cover.",

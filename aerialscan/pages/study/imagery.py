@@ -25,7 +25,7 @@ class Imagery:
     """`is_whole` is false if some was wanted and could not be shown."""
 
     def __init__(self, result: DrawnResult, given: Sequence[Source], is_wanted: bool) -> None:
-        self._result, self._are_given = result, bool(given)
+        self._result, self.are_given = result, bool(given)
         self.is_whole = True
         self.scenes: list[Scene] = []
         if given:
@@ -39,7 +39,7 @@ class Imagery:
             with backdrop.block_cache(shown):
                 backdrop.paste_imagery(picture, view, shown)
         except SceneError as error:
-            if self._are_given:
+            if self.are_given:
                 raise
             self._do_without([str(error)])
         paled = ImageEnhance.Color(picture).enhance(_SATURATION)

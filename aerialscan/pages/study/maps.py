@@ -48,10 +48,16 @@ class _Base(NamedTuple):
 
 
 class Atlas:
-    """Makes maps of one extent. `scanned` is the result whose imagery lies beneath them."""
+    """Makes maps of one extent.
 
-    def __init__(self, contents: Contents, scanned: DrawnResult, request: StudyRequest) -> None:
-        self._contents, self._scanned, self._credit = contents, scanned, request.credit
+    `basis` is the result whose imagery and street names they show, and `scanned` is how it is drawn. That is
+    the result itself or, for a comparison, that of its last date.
+    """
+
+    def __init__(
+        self, contents: Contents, basis: Contents, scanned: DrawnResult, request: StudyRequest
+    ) -> None:
+        self._contents, self._basis, self._scanned, self._credit = contents, basis, scanned, request.credit
         self.ground = scanned.ground
         self.imagery = Imagery(scanned, request.image, not request.no_imagery)
         self._features: dict[LayerSpec, Features] = {}
@@ -61,10 +67,15 @@ class Atlas:
                 "name the right scene with --image, or use --no-imagery"
             )
 
+    @property
+    def is_on_last_date(self) -> bool:
+        return self._basis is not self._contents and bool(self.imagery.scenes) and not self.imagery.are_given
+
     def features(self, layer: LayerSpec, **fields: object) -> Features:
         """A layer in the maps' CRS, with these fields in place of its own."""
         if layer not in self._features:
-            rows, crs = self._contents.rows(layer), self._contents.file.crs(layer)
+            holder = self._contents if self._contents.has(layer) else self._basis
+            rows, crs = holder.rows(layer), holder.file.crs(layer)
             moved = reproject(rows.geometry.to_numpy(), crs or self.ground.crs, self.ground.crs)
             shapes = shapely.make_valid(moved, method="structure", keep_collapsed=False)
             self._features[layer] = Features(shapes, pandas.DataFrame(rows))
@@ -158,9 +169,11 @@ class Atlas:
 
     def _names(self, pen: Pen, named: tuple[LayerSpec, pandas.Series] | None) -> list[Markup]:
         lettering = Lettering(pen.view.width, pen.view.height)
-        if streets := next(filter(self._contents.has, (STREETS, KERBS)), None):
+        streets = next(filter(self._basis.has, (STREETS, KERBS)), None)
+        # The numbers of another result's streets would match none of this study's tables.
+        if streets and (self._basis is self._contents or self._basis.has_names(streets)):
             lines = pen.parts(self.features(streets).geometry, LINES)
-            lettering.along_lines(self._contents.names(streets).to_numpy()[lines.feature], lines.in_pixels)
+            lettering.along_lines(self._basis.names(streets).to_numpy()[lines.feature], lines.in_pixels)
         if named:
             layer, names = named
             areas = pen.parts(self.features(layer).geometry, POLYGONS)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from html import escape
+from itertools import islice
 from typing import NamedTuple
 
 from aerialscan.pages.study import wording
@@ -35,7 +36,7 @@ def note(*sentences: str) -> Markup:
 
 
 def table(
-    name: str, caption: str, headings: Sequence[str], rows: Sequence[Sequence[str]], total: Sequence[str] = ()
+    name: str, caption: str, headings: Sequence[str], rows: Iterable[Sequence[str]], total: Sequence[str] = ()
 ) -> Markup:
     """The first column names the row, and the others are figures. `rows` come most important first."""
 
@@ -46,13 +47,12 @@ def table(
         )
         return tag("tr", tag("th", tag("bdi", cells[0]), scope="row"), *figures, **attributes)
 
-    if not rows:
+    body = [row(cells) for cells in islice(rows, MOST_ROWS + 1)]
+    if not body:
         return Markup()
-    body = [row(cells) for cells in rows[:MOST_ROWS]]
-    if len(rows) > MOST_ROWS:
-        more = (
-            f"… and {wording.counted(len(rows) - MOST_ROWS, 'more row')}, which an export of the result lists"
-        )
+    if len(body) > MOST_ROWS:
+        del body[-1]
+        more = f"These are the first {MOST_ROWS} rows. An export of the result has them all."
         body.append(tag("tr", tag("td", more, colspan=len(headings), class_="more")))
     if total:
         # In the body, since a footer would be printed again on every page.
@@ -61,7 +61,7 @@ def table(
     return tag(
         "div",
         tag("table", tag("caption", caption), head, tag("tbody", *body), id=name),
-        class_="table short" if len(rows) <= _FEW_ROWS else "table",
+        class_="table short" if len(body) <= _FEW_ROWS else "table",
     )
 
 

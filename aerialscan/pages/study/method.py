@@ -84,8 +84,7 @@ def method_chapter(
         "stood, with any corrections that an analyst had made to it.",
     ]
     body = [tag("p", paragraph) for paragraph in paragraphs if paragraph]
-    body.insert(2, _models(contents, more_models))
-    return Chapter("How this study was made", body=body)
+    return Chapter("How this study was made", body=[*body, _models(contents, more_models)])
 
 
 def _photographs(contents: Contents, atlas: Atlas) -> str:
@@ -104,6 +103,8 @@ def _photographs(contents: Contents, atlas: Atlas) -> str:
         sentences.append(f"They came as {images}, in which a pixel is {size} cm of ground.")
     if scanned:
         sentences.append(f"The scan is dated {scanned}.")
+    if atlas.is_on_last_date:
+        sentences.append("The maps show the photographs of the last date.")
     if not atlas.imagery.is_whole:
         sentences.append(
             "Some or all of them were no longer at hand for the maps, which does not affect the figures."

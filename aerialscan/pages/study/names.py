@@ -20,7 +20,7 @@ _CODE_WORDS = re.compile(r"id$|code|number|tract|(?<![a-z])(id|no|nr|num|ref|key
 _WORDS = re.compile(r"(?=.*[^\W\d_]{2})[^_{}@:]+")
 """At least two letters in a row, and none of the signs of keys, addresses and times."""
 _LONGEST_CODE, _LONGEST_NAME = 20, 80
-_MOST_ROWS_A_NAME = 40
+_MOST_ROWS_A_NAME, _MOST_ROWS_JUDGED = 40, 5000
 
 
 def name_field(own: pandas.DataFrame, asked: Sequence[str], accept_codes: bool = False) -> str | None:
@@ -32,7 +32,8 @@ def name_field(own: pandas.DataFrame, asked: Sequence[str], accept_codes: bool =
     for wanted in asked:
         if field := field_named(list(own), wanted):
             return field
-    ranks = {field: _rank(field, texts(own[field]), accept_codes) for field in own}
+    sample = own.iloc[:: len(own) // _MOST_ROWS_JUDGED + 1]
+    ranks = {field: _rank(field, texts(sample[field]), accept_codes) for field in own}
     return max((field for field in own if ranks[field][0]), key=ranks.__getitem__, default=None)
 
 

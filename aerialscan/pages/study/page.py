@@ -35,12 +35,16 @@ _SUBJECTS = {
 
 def write_study(path: Path, output: Path, request: StudyRequest, overwrite: bool) -> None:
     contents = Contents(path, request.name_field)
-    drawn = DrawnResult(path, Request(layers=tuple(layer.name for layer in LAYERS if contents.has(layer))))
-    _refuse_input(output, drawn, request)
+    dates = Dates.of(contents)
+    basis = (not contents.findings and dates.latest_scan(contents, request.name_field)) or contents
+    basis.check_name_fields()
+    drawn = DrawnResult(
+        basis.file.path, Request(layers=tuple(str(each) for each in LAYERS if basis.has(each)))
+    )
+    _refuse_input(output, path, drawn, request)
     check_page(output, overwrite)
 
-    dates = Dates.of(contents)
-    atlas = Atlas(contents, (not contents.findings and dates.latest_scan(drawn)) or drawn, request)
+    atlas = Atlas(contents, basis, drawn, request)
     review = stored_review(contents.file)
     if review and not review.is_current:
         log.warning(
@@ -60,10 +64,10 @@ def write_study(path: Path, output: Path, request: StudyRequest, overwrite: bool
     save_page(document(title, tag("main", first_screen, *sections), asset("study.css")), output)
 
 
-def _refuse_input(output: Path, drawn: DrawnResult, request: StudyRequest) -> None:
+def _refuse_input(output: Path, result: Path, drawn: DrawnResult, request: StudyRequest) -> None:
     if output.is_file():
         imagery = (source.file for source in scenes.inputs(drawn, Request(image=request.image)))
-        if any(file and file.exists() and output.samefile(file) for file in (drawn.path, *imagery)):
+        if any(file and file.exists() and output.samefile(file) for file in (result, drawn.path, *imagery)):
             raise UsageError(f"-o {output} is one of the inputs, which are never changed: name another file")
 
 

@@ -1,6 +1,7 @@
 """The chapters on cars: where they stood, and how full the kerbs and the lots were."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -172,7 +173,7 @@ def _add_kerbs(chapter: Chapter, contents: Contents) -> None:
         chapter.findings.append(f"The kerbs have room for an estimated {counted(total.spaces, 'car')}.")
         return
     chapter.key_figures.append(KeyFigure(percent(total.share), "of the room at the kerb taken"))
-    bans = "" if _knows_bans(contents) else " (parking bans aside)"
+    bans = "" if _knows_bans(contents) else " (not allowing for parking bans)"
     apart = "Outside the marked bays, " if _has_bays(contents) else ""
     finding = (
         f"{apart}{counted(total.cars, 'car')} {were(total.cars)} parked along the kerbs, "
@@ -301,7 +302,7 @@ def _draw_lots(pen: Pen, atlas: Atlas) -> list[Section]:
 
 
 def _draw_kerbs(pen: Pen, kerbs: Features) -> list[Section]:
-    tally = Tally(KERB_OCCUPANCY, NO_OCCUPANCY)
+    tally = Tally(KERB_OCCUPANCY, replace(NO_OCCUPANCY, label="no spaces, or not known"))
     taken = ratio(kerbs.numbers("parked"), kerbs.numbers("spaces"))
     draw_lines(pen, kerbs.geometry, [tally.add(share, 1) for share in taken])
     return [Section("Kerbs, spaces taken", "", "line", tally.entries(str))] if len(taken) else []

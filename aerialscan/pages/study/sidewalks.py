@@ -53,7 +53,7 @@ def _add_audit(chapter: Chapter, contents: Contents, atlas: Atlas, least_m: floa
             "sidewalks",
             "Sidewalks by street, the most lacking first",
             ("Street", "Kerb checked", "With a sidewalk", "Average width", narrow, "None seen"),
-            [_row(name or UNNAMED, street) for name, street in streets.iterrows()],
+            (_row(name or UNNAMED, street) for name, street in streets.iterrows()),
             _row("All streets", total),
         ),
         note(
