@@ -10,6 +10,7 @@ from aerialscan.analysis.dates.order import by_date
 from aerialscan.analysis.inputs.options import geopackage_path
 from aerialscan.analysis.inputs.supplied import VectorInputs, listed
 from aerialscan.errors import UsageError
+from aerialscan.options import check_type
 
 
 def compare(
@@ -37,6 +38,8 @@ def compare(
     Raises:
         AerialscanError: An argument or a file cannot be used. Nothing is then written.
     """
+    check_type("allow_mixed", allow_mixed, bool, "True or False")
+    check_type("overwrite", overwrite, bool, "True or False")
     paths = _items(results, "results")
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise UsageError("results are the paths of GeoPackages: scan each date into a file")

@@ -197,7 +197,15 @@ def test_several_lots_count_and_those_that_no_date_saw_are_left_out(date, out):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"results": "a.gpkg"}, {"results": [1, 2]}, {"results": None}, {"output": None}, {"dates": "12"}],
+    [
+        {"results": "a.gpkg"},
+        {"results": [1, 2]},
+        {"results": None},
+        {"output": None},
+        {"dates": "12"},
+        {"overwrite": "no"},
+        {"allow_mixed": "no"},
+    ],
 )
 def test_wrong_types_raise_our_error(town, out, wrong):
     with pytest.raises(AerialscanError):
