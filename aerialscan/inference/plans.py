@@ -17,9 +17,9 @@ from aerialscan.inference.task import Task
 from aerialscan.inference.tiling import Tiling
 from aerialscan.inference.windows import context_px, window_box
 
-_MOST_UNANCHORED_CORES = 4
-"""The cores of a mosaic that is longer than this hang on the CRS's origin, so they stay where they are as it
-grows. Those of a smaller one hang on its corner, which takes up to a quarter less time."""
+_LONGEST_UNANCHORED_M, _LONGEST_UNANCHORED_CONTEXTS = 1200, 32
+"""The cores of a mosaic that is longer than both hang on the CRS's origin, so they stay where they are as it
+grows. Those of a smaller one hang on its corner, since fewer and fuller cores then cover it."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,10 @@ class Plan:
         """`aoi_crs` is for an area that has none of its own."""
         metadata = task.model.metadata
         mosaic = Mosaic(scenes, metadata.pixel_m, datasets)
-        if max(mosaic.grid.width, mosaic.grid.height) > _MOST_UNANCHORED_CORES * task.core_px:
+        longest_px = max(
+            _LONGEST_UNANCHORED_M / metadata.pixel_m, _LONGEST_UNANCHORED_CONTEXTS * metadata.context_px
+        )
+        if max(mosaic.grid.width, mosaic.grid.height) > longest_px:
             mosaic = Mosaic(scenes, metadata.pixel_m, datasets, anchor_px=metadata.stride_px)
         area = aoi.on(mosaic.grid, aoi_crs) if aoi else None
         tiling = Tiling(task.core_px, metadata.stride_px, context_px(task), mosaic.origin_px)

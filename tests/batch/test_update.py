@@ -20,7 +20,7 @@ from shapely import box
 import aerialscan
 from aerialscan.api import scans
 from aerialscan.errors import UsageError
-from aerialscan.inference import windows
+from aerialscan.inference import plans, windows
 from aerialscan.results.geopackage.rows import add_spatial_functions, blobs
 from aerialscan.surfaces import sheets
 from aerialscan.surfaces import task as surface_task
@@ -64,6 +64,7 @@ def rebuilt():
 def small_windows(no_network, monkeypatch):
     monkeypatch.setattr(scans, "car_task", lambda options: replace(Spots.of(options), core_px=96))
     monkeypatch.setattr(surface_task, "_CORE_PX", 96)
+    monkeypatch.setattr(plans, "_LONGEST_UNANCHORED_M", 100)
     monkeypatch.setattr(sheets, "SHEET_CELLS", 160)
     save(city())
 
@@ -130,7 +131,7 @@ def test_a_replaced_tile_is_all_that_is_scanned():
 
 
 @pytest.mark.parametrize("pixel_m", [PIXEL_M, PIXEL_M / 3, 0.2])
-def test_tiles_come_and_go_at_the_top_left(monkeypatch, pixel_m):
+def test_tiles_come_and_go_at_the_top_left(pixel_m):
     shutil.rmtree("tiles")
     rng, side = np.random.default_rng(0), round(160 * PIXEL_M / pixel_m) + 2
     for col, row in np.ndindex(5, 2):

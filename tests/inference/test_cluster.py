@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from geopandas.testing import assert_geodataframe_equal
 
-from aerialscan import ScanOptions, find_cars
+from aerialscan import ScanOptions, find_cars, scan
 from aerialscan.batch.scanner import Scanner
 from aerialscan.cars.task import CarScan
 from aerialscan.imagery.mosaic import Mosaic
@@ -56,6 +56,17 @@ def test_the_result_is_the_local_one(cluster, town, monkeypatch, cars_of_town, s
     assert set(layer("town.gpkg", "coverage")["source"]) == {"town.tif"}
 
 
+def test_an_update_runs_there_too(cluster, tmp_path, monkeypatch):
+    tiles = [picture().crop(left, 0, left + 480, 720).save(tmp_path / f"{left}.tif") for left in (0, 480)]
+    scan(tiles, tmp_path / "local.gpkg", measure=False)
+    monkeypatch.delattr(Mosaic, "read")
+    for given, reused in ((tiles[:1], 0), (tiles, 0), (tiles, 2)):
+        (outcome,) = scan(given, tmp_path / "city.gpkg", update=True, measure=False, scheduler=cluster[0])
+        assert outcome.windows_reused == reused
+    for name in ("cars", "surfaces"):
+        assert_geodataframe_equal(layer(tmp_path / "city.gpkg", name), layer(tmp_path / "local.gpkg", name))
+
+
 def test_also_when_a_worker_is_killed_midway(cluster, tmp_path):
     address, workers = cluster
     path = picture().holding(np.tile(picture().pixels, (1, 3, 3))).save(tmp_path / "a.tif", tiled=True)
@@ -69,8 +80,8 @@ def test_also_when_a_worker_is_killed_midway(cluster, tmp_path):
     with Scanner(
         CarScan(Model.load("default", "cars"), window_px=384), ScanOptions(scheduler=address)
     ) as scanner:
-        scan = scanner.scan([scanner.open(Source(str(path)))])
-        scan.on_progress = advance
-        cars = scan.frame()
+        running = scanner.scan([scanner.open(Source(str(path)))])
+        running.on_progress = advance
+        cars = running.frame()
     assert workers[0].poll() is not None
     assert_same_cars(cars, find_cars(path))

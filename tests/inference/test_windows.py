@@ -48,16 +48,29 @@ def test_threads_change_nothing(kind, verb):
     assert_geodataframe_equal(scan(task, threads=1), scan(task, threads=5))
 
 
-def test_a_street_across_many_windows_is_one_polygon(surfaces_of_town, monkeypatch):
-    monkeypatch.setattr(sheets, "SHEET_CELLS", 16)
-    small = scan(SurfaceScan(Model.load("default", "segment"), window_px=64))
-    street = small[small["class"] == "street"].geometry
+def differences_m2(surfaces, reference):
+    """By class. Also checks that the main street is one polygon."""
     middle = shapely.LineString([(500_002, 5_399_951), (500_142, 5_399_951)])
-    assert street.contains(middle).sum() == 1
-    assert small.is_valid.all()
-    for name, shapes in surfaces_of_town.groupby("class"):
-        apart = shapes.union_all() ^ small[small["class"] == name].union_all()
-        assert apart.area < 0.03 * shapes.area.sum() + 10
+    assert surfaces[surfaces["class"] == "street"].contains(middle).sum() == 1
+    assert surfaces.is_valid.all()
+    ours, theirs = (frame.dissolve("class").geometry for frame in (surfaces, reference))
+    return ours.symmetric_difference(theirs, align=True).area.dropna(), theirs.area
+
+
+def test_a_street_across_many_windows_is_one_polygon(surfaces_of_town):
+    small = scan(SurfaceScan(Model.load("default", "segment"), window_px=64))
+    apart, area = differences_m2(small, surfaces_of_town)
+    assert (apart < 0.03 * area + 10).all()
+
+
+def test_sheets_move_no_wall(surfaces_of_town, monkeypatch):
+    monkeypatch.setattr(sheets, "SHEET_CELLS", 40)
+    pieced = scan(SurfaceScan(Model.load("default", "segment")))
+    apart, area = differences_m2(pieced, surfaces_of_town)
+    assert apart["building"] < 1e-3
+    assert (apart < 0.03 * area + 10).all()
+    assert len(pieced) == len(surfaces_of_town)
+    assert shapely.coverage_is_valid(pieced.geometry.to_numpy())
 
 
 @pytest.mark.parametrize("side", range(4))

@@ -1,0 +1,160 @@
+"""Time `scan` on two cores: python -m benchmarks.city [verbs] [update] [cluster] [memory] [--side PX]
+
+The first three are the default. A scene has `--side` pixels each way, and the city is twice as wide and high.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import shapely
+from rasterio.windows import Window
+
+from aerialscan.imagery.datasets import Datasets
+from aerialscan.imagery.scene import open_scene
+from aerialscan.imagery.sources import Source
+from aerialscan.inference.model import Model
+from aerialscan.inference.plans import Plan
+from aerialscan.inference.scheduler import Scheduler
+from aerialscan.inference.windows import scan_window
+from aerialscan.inference.workers import Workers
+from aerialscan.results.columns import Columns
+from aerialscan.results.geopackage.writer import GeoPackage
+from aerialscan.results.layer import Layer
+from aerialscan.surfaces.task import SurfaceScan
+from benchmarks import scenes
+from benchmarks.speed import Cost, cost
+
+AERIALSCAN = [sys.executable, "-m", "aerialscan"]
+TILES_A_SIDE = 10
+PATTERNS = {"real": scenes.real_towns, "drawn": scenes.drawn_town}
+
+
+def one_scene(given: argparse.Namespace) -> Path:
+    pattern = PATTERNS[given.imagery]
+    return scenes.scene(
+        f"{pattern.__name__}-{given.side}px.tif", pattern, Window(0, 0, given.side, given.side)
+    )
+
+
+def command(given: argparse.Namespace, verb: str, *arguments: object) -> Cost:
+    model = () if verb == "measure" else ("--model", given.model)
+    return cost([*AERIALSCAN, verb, *map(str, arguments), *model])
+
+
+def verbs(given: argparse.Namespace, folder: Path) -> None:
+    """`scan` against the three commands."""
+    scene, result = one_scene(given), folder / "apart.gpkg"
+    parts = {verb: command(given, verb, scene, "-o", result) for verb in ("cars", "segment")}
+    parts["measure"] = command(given, "measure", result)
+    apart = Cost(sum(part.seconds for part in parts.values()), max(part.megabytes for part in parts.values()))
+    for verb, part in {**parts, "all three": apart}.items():
+        print(f"{verb:22} {part}")
+    print(f"{'scan':22} {command(given, 'scan', scene, '-o', folder / 'together.gpkg').against(apart)}")
+
+
+def update(given: argparse.Namespace, folder: Path) -> None:
+    """With one tile of a hundred replaced. `measure` always does the whole city, so it is timed apart."""
+    pattern, side = PATTERNS[given.imagery], 2 * given.side // TILES_A_SIDE
+    tiles, result = folder / "tiles", folder / "city.gpkg"
+    tiles.mkdir()
+    for row, col in np.ndindex(TILES_A_SIDE, TILES_A_SIDE):
+        window = Window(col * side, row * side, side, side)
+        shutil.copy(scenes.scene(f"city-{given.imagery}-{side}/{row}{col}.tif", pattern, window), tiles)
+    arguments = (tiles, "-o", result, "--update", "--no-measure")
+    fresh = command(given, "scan", *arguments)
+    cache_mb = sum(entry.stat().st_size for entry in (folder / "city.gpkg.cache").iterdir()) / 1e6
+    with rasterio.open(tiles / "44.tif") as replaced:
+        place = replaced.transform
+    with rasterio.open(shutil.copy(tiles / "17.tif", tiles / "44.tif"), "r+") as other:
+        other.transform = place
+    again, measuring = command(given, "scan", *arguments), command(given, "measure", result)
+    print(f"{'fresh':22} {fresh}  {(TILES_A_SIDE * side) ** 2 / 1e6:,.0f} MP, a cache of {cache_mb:.1f} MB")
+    print(f"{'--update':22} {again.against(fresh)}")
+    share = (again.seconds + measuring.seconds) / (fresh.seconds + measuring.seconds)
+    print(f"{'measure':22} {measuring}  with it, the update takes {share:.2f}× the time")
+
+
+def cluster(given: argparse.Namespace, folder: Path) -> None:
+    """One worker against two, each with one thread, on this machine."""
+    costs = []
+    for count in (1, 2):
+        with _dask(count, folder) as address:
+            output = folder / f"{count}.gpkg"
+            costs.append(
+                command(given, "scan", one_scene(given), "-o", output, "--no-measure", "--scheduler", address)
+            )
+    print(f"{'one worker':22} {costs[0]}\n{'two workers':22} {costs[1].against(costs[0])}")
+
+
+@contextmanager
+def _dask(worker_count: int, folder: Path) -> Iterator[str]:
+    from distributed import LocalCluster
+
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(folder)}
+    with (
+        LocalCluster(n_workers=worker_count, threads_per_worker=1, **where) as local,
+        local.get_client() as client,
+    ):
+        client.run(exec, "import aerialscan.api.scan, aerialscan.surfaces.task")  # as on a cluster in use
+        yield local.scheduler_address
+
+
+def memory(given: argparse.Namespace, folder: Path) -> None:
+    """Of tracing and writing alone, from the drawn town's scores repeated. Its streets are one polygon."""
+    for times in (2, 10):
+        side = times * given.side
+        program = f"from benchmarks.city import trace_repeated; trace_repeated({side})"
+        print(f"{f'{side**2 / 1e6:,.0f} MP':22} {cost([sys.executable, '-c', program])}")
+
+
+def trace_repeated(side_px: int) -> None:
+    task, datasets = SurfaceScan(Model.load("fast", "segment")), Datasets()
+    scene = open_scene(Source(str(scenes.ROOT / "examples" / "town.tif")))
+    town, cell_px = Plan.of(task, [scene], datasets, None, None), task.model.metadata.cell_px
+    scores = scan_window(task, town.mosaic, town.cores[0]).decoded[
+        :, *town.mosaic.grid.box.shrunk(cell_px).slices
+    ]
+    mirrored = np.pad(scores, ((0, 0), (0, scores.shape[1]), (0, scores.shape[2])), "symmetric")
+    huge = replace(scene, grid=replace(scene.grid, width=side_px, height=side_px))
+    plan, layer = Plan.of(task, [huge], datasets, None, None), None
+    with closing(task.collector(plan.mosaic, None)) as collector, closing(Scheduler()) as scheduler:
+        for core in plan.cores:
+            rows, cols = (np.arange(*span) for span in core.shrunk(cell_px).ranges)
+            collector.add(core, mirrored.take(rows, 1, mode="wrap").take(cols, 2, mode="wrap"))
+        grid = plan.mosaic.grid
+        for found in collector.finish(shapely.union_all(plan.mosaic.footprints), Workers(scheduler)).features:
+            if found.layer == "surfaces":
+                shapely.point_on_surface(found.geometry)  # as a scan does, to name each polygon's scene
+                batch = Columns(
+                    grid.to_map(found.geometry, grid.ground.crs), dict(found.fields), grid.ground.crs
+                )
+                if layer:
+                    layer.append(batch)
+                else:
+                    layer = Layer(found.layer, "Polygon", batch, keeps_baseline=True)
+    GeoPackage(Path("traced.gpkg")).write([layer], overwrite=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (verbs, update, cluster, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["verbs", "update", "cluster"])
+    parser.add_argument("--side", type=int, default=scenes.SIDE_PX)
+    parser.add_argument("--model", default="fast")
+    parser.add_argument("--imagery", choices=PATTERNS, default="real")
+    given = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.environ["PYTHONPATH"] = str(scenes.ROOT)
+    scenes.WORK.mkdir(exist_ok=True)
+    for name in given.parts:
+        with tempfile.TemporaryDirectory(dir=scenes.WORK) as folder:
+            parts[name](given, Path(folder))

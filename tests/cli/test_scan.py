@@ -1,0 +1,53 @@
+"""The verb `scan`, with the real fast models."""
+
+import json
+import shutil
+
+from geopandas.testing import assert_geodataframe_equal
+
+from aerialscan.inference.model import locate
+from tests.support import layer, layers, run
+
+
+def test_it_does_what_the_three_commands_do(town, tmp_path):
+    apart, together = tmp_path / "apart.gpkg", tmp_path / "town.gpkg"
+    for verb in ("cars", "segment"):
+        run(verb, town, "-o", apart)
+    totals = json.loads(run("measure", apart, "--grid", 50, "--json").stdout)
+    done = run("scan", town, "--grid", 50, "--json", "--progress")
+
+    assert json.loads(done.stdout)["totals"] == totals | {"output": str(together)}
+    assert layers(together) == layers(apart) >= {"cars", "surfaces", "kerbs", "zones"}
+    for name in layers(apart):
+        ours, theirs = (
+            layer(path, name).drop(columns="scanned", errors="ignore") for path in (together, apart)
+        )
+        assert_geodataframe_equal(ours, theirs)
+    lines = done.stderr.splitlines()
+    percents = [int(line[len("Progress: ") : -1]) for line in lines if line.startswith("Progress: ")]
+    assert percents == sorted({0, *percents, 100})
+    assert f"Found {totals['cars']} cars" in done.stderr
+    assert lines[-1].startswith("Next: ")
+    assert "Warning" not in run("scan", town, "--grid", 50, "--overwrite").stderr
+
+
+def test_resuming_measures_what_was_only_scanned(town, tmp_path):
+    run("scan", town, "--no-measure", "--model", "fast")
+    assert "streets" not in layers(tmp_path / "town.gpkg")
+    assert run("scan", town, "--skip-existing").stdout == f"{tmp_path / 'town.gpkg'}\n"
+    assert "streets" in layers(tmp_path / "town.gpkg")
+    assert run("scan", town, "--skip-existing").stdout == ""
+    assert not list(tmp_path.glob("*.cache"))
+
+
+def test_a_bad_file_for_measure_is_refused_before_the_scan(town, tmp_path):
+    assert "lots.gpkg" in run("scan", town, "--lots", tmp_path / "lots.gpkg", status=1).stderr
+    assert not (tmp_path / "town.gpkg").exists()
+
+
+def test_each_verb_can_have_its_own_model(town, tmp_path):
+    own = shutil.copy(locate("dota", "cars"), tmp_path / "own.onnx")
+    assert "--cars-model" in run("scan", town, "--model", own, status=2).stderr
+    run("scan", town, "--cars-model", own, "--no-measure")
+    models = layer(tmp_path / "town.gpkg", "coverage").set_index("layer")["model"]
+    assert models.to_dict() == {"cars": "cars-dota", "surfaces": "segment-fast"}
