@@ -5,6 +5,7 @@ import os
 from aerialscan.analysis.inputs.options import OwnInputs, ZoneOptions, geopackage_path
 from aerialscan.analysis.inputs.supplied import VectorInputs, listed
 from aerialscan.analysis.measure import measure_file
+from aerialscan.options import check_type
 
 
 def measure(
@@ -42,6 +43,7 @@ def measure(
     Raises:
         AerialscanError: An argument or a file cannot be used. The result is then unchanged.
     """
+    check_type("overwrite", overwrite, bool, "True or False")
     zoning = ZoneOptions(listed(zones), grid_m, population, people_per_m2)
     own = OwnInputs(listed(streets), listed(lots), listed(no_parking))
     return measure_file(geopackage_path(result, "the result"), own, zoning, overwrite)
