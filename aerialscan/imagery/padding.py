@@ -28,10 +28,11 @@ def is_only_padded(jpeg: bytes) -> bool:
     scans = scans.rstrip(b"\xff")
     bare = len(scans.rstrip(scans[-1:]))
     # The data's own last bytes can equal the filler.
-    return bool(end) and any(_decodes(b"".join([*header, scans[: bare + kept], end])) for kept in range(3))
+    return bool(end) and any(decodes(b"".join([*header, scans[: bare + kept], end])) for kept in range(3))
 
 
-def _decodes(jpeg: bytes) -> bool:
+def decodes(jpeg: bytes) -> bool:
+    """Without a warning."""
     try:
         simplejpeg.decode_jpeg(jpeg, "GRAY", min_height=1, min_width=1, strict=True)
     except ValueError:

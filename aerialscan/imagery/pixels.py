@@ -8,10 +8,12 @@ import shapely
 
 from aerialscan.geo.grid import Box, ceil_div
 from aerialscan.imagery import collar
-from aerialscan.imagery.blank import EDGE_NOISE, is_blank
+from aerialscan.imagery.blank import EDGE_NOISE, dilate, is_blank
 from aerialscan.imagery.collar import Decode
 from aerialscan.imagery.datasets import Datasets, ReadError, with_retries
 from aerialscan.imagery.decoding import SceneDecoder, decode_tiles, inside
+from aerialscan.imagery.holes import in_holes
+from aerialscan.imagery.jpeg_damage import JpegWatch
 from aerialscan.imagery.scene import Scene
 
 _SPECK_RADIUS_PX = 4
@@ -27,6 +29,7 @@ class SceneReader:
         self.scene = scene
         self._datasets = datasets
         self._decoder: SceneDecoder | None = None
+        self._jpeg_watch = JpegWatch(scene)
         self._given_up: str | None = None
         self._collars: dict[bool, shapely.Geometry] = {}
 
@@ -35,9 +38,9 @@ class SceneReader:
         if self._given_up:
             raise ReadError(self._given_up)
         if self.scene.extract:
-            rgba, gaps = decode_tiles(self.scene, self.scene.extract.tiles, self._datasets, box, shrink)
-            rgba.view(np.uint32)[..., 0][gaps] = 0
-            return rgba
+            decode = partial(decode_tiles, self.scene, self.scene.extract.tiles, self._datasets)
+            rgba, gaps = decode(box, shrink)
+            return self._without_holes(decode, box, shrink, _emptied(rgba, [gaps]))
         remote = self.scene.storage.remote
         try:
             return with_retries(partial(self._read, box, shrink), remote, self._datasets.retry_delays_s)
@@ -48,7 +51,8 @@ class SceneReader:
 
     def _read(self, box: Box, shrink: int) -> np.ndarray:
         scene = self.scene
-        with self._datasets.borrow(scene.source, scene.settings, exclusive=scene.row_bytes > 0) as dataset:
+        borrowed = self._datasets.borrow(scene.source, scene.settings, exclusive=scene.row_bytes > 0)
+        with borrowed as dataset, self._jpeg_watch.reading():
             self._decoder = self._decoder or SceneDecoder(scene, self._datasets, dataset)
             decode = partial(self._decoder.decode, dataset)
             rgba, gaps = decode(box, shrink)
@@ -57,10 +61,12 @@ class SceneReader:
                 # Three bands of many bits do not reach their nodata value by chance.
                 is_exact = scene.bands.stretch and len(scene.bands.indexes) == 3
                 empty.append(gaps if is_exact else self._without_specks(decode, box, shrink, gaps))
-        for mask in empty:
-            if mask is not None:
-                rgba.view(np.uint32)[..., 0][mask] = 0
-        return rgba
+            return self._without_holes(decode, box, shrink, _emptied(rgba, empty))
+
+    def _without_holes(self, decode: Decode, box: Box, shrink: int, rgba: np.ndarray) -> np.ndarray:
+        return _emptied(
+            rgba, [in_holes(decode, self.scene, box, shrink, rgba, white) for white in (False, True)]
+        )
 
     def _in_collar(self, decode: Decode, box: Box, rgba: np.ndarray, white: bool) -> np.ndarray | None:
         if not collar.may_hold_collar(rgba, white):
@@ -80,11 +86,11 @@ class SceneReader:
         if gaps.all():
             return gaps
         padded = self._with_surroundings(decode, box, shrink, gaps)
-        wide = ~_dilate(~padded, _SPECK_RADIUS_PX)
+        wide = ~dilate(~padded, _SPECK_RADIUS_PX)
         if not wide.any():
             return wide[: gaps.shape[0], : gaps.shape[1]]
         inner = slice(_SPECK_REACH_PX, -_SPECK_REACH_PX)
-        return gaps & _dilate(wide, _SPECK_REACH_PX - _SPECK_RADIUS_PX)[inner, inner]
+        return gaps & dilate(wide, _SPECK_REACH_PX - _SPECK_RADIUS_PX)[inner, inner]
 
     def _with_surroundings(self, decode: Decode, box: Box, shrink: int, gaps: np.ndarray) -> np.ndarray:
         """`gaps` with a margin, so that a pixel's validity does not depend on the box that it is read in.
@@ -108,6 +114,13 @@ class SceneReader:
         return padded
 
 
+def _emptied(rgba: np.ndarray, masks: list[np.ndarray | None]) -> np.ndarray:
+    for mask in masks:
+        if mask is not None:
+            rgba.view(np.uint32)[..., 0][mask] = 0
+    return rgba
+
+
 def _margin_pieces(box: Box) -> Iterator[Box]:
     whole = box.grown(_SPECK_REACH_PX)
     for left in range(whole.left, whole.right, _MARGIN_PIECE_PX):
@@ -118,16 +131,3 @@ def _margin_pieces(box: Box) -> Iterator[Box]:
         bottom = min(top + _MARGIN_PIECE_PX, box.bottom)
         yield Box(whole.left, top, box.left, bottom)
         yield Box(box.right, top, whole.right, bottom)
-
-
-def _dilate(mask: np.ndarray, radius_px: int) -> np.ndarray:
-    """By a square, in steps that double."""
-    reached_px = 0
-    while step := min(reached_px + 1, radius_px - reached_px):
-        for ahead, behind in ((np.s_[step:], np.s_[:-step]), (np.s_[:, step:], np.s_[:, :-step])):
-            grown = mask.copy()
-            grown[ahead] |= mask[behind]
-            grown[behind] |= mask[ahead]
-            mask = grown
-        reached_px += step
-    return mask

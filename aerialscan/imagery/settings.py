@@ -16,6 +16,7 @@ from rasterio.env import env_ctx_if_needed, getenv, hasenv
 from rasterio.errors import NotGeoreferencedWarning
 
 from aerialscan.geo.proj_data import own_proj_data
+from aerialscan.imagery.messages import overheard
 
 if TYPE_CHECKING:
     from aerialscan.imagery.mosaic import Mosaic
@@ -60,10 +61,15 @@ def retry_delays_s() -> list[float]:
 def gdal_settings(more: Mapping[str, object] | None = None) -> Iterator[None]:
     """Our settings, and `more`, for this thread's use of GDAL, wherever the user has set nothing.
 
-    It also sends GDAL's messages to rasterio's logger instead of standard error, and silences the
-    warning about a missing georeference, which is refused with a remedy or supplied by the user.
+    It also sends GDAL's messages to rasterio's logger, redacted, instead of standard error, and silences
+    the warning about a missing georeference, which is refused with a remedy or supplied by the user.
     """
-    with env_ctx_if_needed(), _options({**_DEFAULTS, **(more or {})}), _no_georeference_warning():
+    with (
+        overheard(),
+        env_ctx_if_needed(),
+        _options({**_DEFAULTS, **(more or {})}),
+        _no_georeference_warning(),
+    ):
         yield
 
 
