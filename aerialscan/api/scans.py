@@ -7,7 +7,8 @@ import math
 import os
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from datetime import date
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from aerialscan.batch.outcome import BatchError, Outcome
 from aerialscan.batch.run import Batch, Measuring
 from aerialscan.batch.scanner import Scanner, no_imagery, refuse_dates
 from aerialscan.errors import UsageError
+from aerialscan.imagery import tile_index
 from aerialscan.imagery.gather import Scenes, gather_sources
 from aerialscan.inference.model import Model
 from aerialscan.inference.task import Task
@@ -240,7 +242,7 @@ def checked_destination(
 
 def _find(task: Task, scenes: Scenes, options: ScanOptions) -> dict[str, GeoDataFrame]:
     with Scanner(task, options) as scanner:
-        opened = [scanner.open(source) for source in gather_sources(scenes)]
+        opened = [scanner.open(source) for source in tile_index.expanded(gather_sources(scenes), scanner.aoi)]
         refuse_dates(opened)
         frames, scanned = scanner.scan(opened).gathered()
     if not any(done.seen for done in scanned):
@@ -263,6 +265,9 @@ def write_layers(
     if destination.output == STANDARD_OUTPUT and options.gsd:
         raise UsageError("-o - writes features in WGS 84, so it cannot go with --gsd")
     sources = gather_sources(scenes)
+    if destination.output != STANDARD_OUTPUT and not destination.is_one_file:
+        mosaic_path = tile_index.result_path(sources, destination.output)
+        destination = replace(destination, output=mosaic_path or destination.output)
     lock, scenes_done = threading.Lock(), 0.0
 
     def advance(scene_count: float) -> None:
@@ -273,10 +278,9 @@ def write_layers(
                 on_progress(min(1.0, scenes_done / len(sources)))
 
     outcomes = []
-    with (
-        Scanner(tasks, options) as scanner,
-        closing(Batch(scanner, destination, advance, measuring).run(sources)) as run,
-    ):
+    with Scanner(tasks, options) as scanner, ExitStack() as stack:
+        sources = tile_index.expanded(sources, scanner.aoi)
+        run = stack.enter_context(closing(Batch(scanner, destination, advance, measuring).run(sources)))
         for outcome in run:
             outcomes.append(outcome)
             for scene in outcome.scenes:

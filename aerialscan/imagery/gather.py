@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import rasterio.shutil
 from rasterio._io import DatasetReaderBase
@@ -29,7 +29,8 @@ def gather_sources(scenes: Scenes) -> list[Source]:
     """Files, URLs, open datasets, the images in folders and zip files, and for `-` those listed on stdin."""
     several = isinstance(scenes, list | tuple | Set | Iterator) or getattr(scenes, "ndim", None) == 1
     unique: dict[str, Source] = {}
-    for source in (source for given in (scenes if several else [scenes]) for source in _sources(given)):
+    listed = cast(Iterable[object], scenes if several else [scenes])
+    for source in (source for given in listed for source in _sources(given)):
         unique.setdefault(source.with_path(os.path.realpath).address, source)
     if not unique:
         raise UsageError("the list of scenes is empty: name some, or check the command that lists them")
