@@ -16,7 +16,15 @@ import shapely
 from aerialscan import __version__
 from aerialscan.errors import DataError, NoImageryError, SceneError, UsageError
 from aerialscan.imagery.groups import repeated_ground
-from aerialscan.imagery.scene import ReadOptions, Scene, announce, check_area, checked_crs, open_scene
+from aerialscan.imagery.scene import (
+    ReadOptions,
+    Scene,
+    announce,
+    check_area,
+    check_detail,
+    checked_crs,
+    open_scene,
+)
 from aerialscan.imagery.sources import Source
 from aerialscan.inference.aoi import Aoi
 from aerialscan.inference.cache import Cache
@@ -70,6 +78,8 @@ class Scanner:
                 f"{source} has {scene.pixel_m:.3g} m pixels, too coarse for this model's limit of "
                 f"{limit_m:g} m: use finer imagery, or accept unreliable results with --allow-coarse"
             )
+        if not self.options.allow_coarse:
+            check_detail(scene, limit_m)
         check_area(scene)
         announce(scene)
         if self.aoi and self.aoi.crs and scene.grid.ground.flat_unit_m:

@@ -32,6 +32,7 @@ from aerialscan.imagery.datasets import (
 from aerialscan.imagery.layers import chosen_layer
 from aerialscan.imagery.padding import is_only_padded
 from aerialscan.imagery.placing import MAX_AREA_KM2, has_coordinates, place, prj_file
+from aerialscan.imagery.services.judging import ENLARGEMENT
 from aerialscan.imagery.services.opening import Extract, NoServiceError, open_service
 from aerialscan.imagery.services.places import Wanted
 from aerialscan.imagery.settings import gdal_settings, retry_delays_s
@@ -146,6 +147,15 @@ def open_scene(source: Source, options: ReadOptions | None = None) -> Scene:
     return _of_service(
         extract, Bands(indexes[:1] if grey else indexes, None, None, None, (), None, None, grey)
     )
+
+
+def check_detail(scene: Scene, limit_m: float) -> None:
+    """A service draws pixels of any size, however coarse its imagery is, and does not say."""
+    if scene.extract and scene.extract.looks_enlarged and ENLARGEMENT * scene.pixel_m > limit_m:
+        raise SceneError(
+            f"{scene.source} looks enlarged from imagery that is too coarse for this model's limit of "
+            f"{limit_m:g} m: use a finer layer, or accept unreliable results with --allow-coarse"
+        )
 
 
 def announce(scene: Scene) -> None:

@@ -22,6 +22,7 @@ _PARTS = [
     for pattern in (
         r"(vrt://)([^?]+)(.*)",
         r"((?:GTIFF_DIR|NITF_IM|PDF|HEIF):(?:off:)?\d+:|GTIFF_RAW:)(.+)()",
+        r'(\w\w+:(?:\w+:)?")([^"]*://.+)(".*)',  # A URL's key may hold a quotation mark.
         r'(\w\w+:(?:\w+:)?")([^"]+)(".*)',
         r"(HDF5:)(.+)(://.*)",
         r"((?:GPKG|NETCDF|ZARR):)(.+)(:[^:]+)",

@@ -32,15 +32,16 @@ def urls(draw):
         )
     )
     host = draw(st.sampled_from(["example.org", "example.org:8443", "[::1]:80"]))
-    path = draw(st.sampled_from(["", "/wms", "/a/b.tif", "/b@2x.tif"]))
+    scheme = draw(st.sampled_from(["http", "HTTPS", "ftp", "s3"]))
+    # A bucket's path is the name of an object, and never lets anyone in.
+    with_keys = [] if scheme == "s3" else [f"/{MARK}/b.tif", f"/wms/{MARK}", f"/{MARK}/{{z}}/{{x}}/{{y}}"]
+    path = draw(st.sampled_from(["", "/wms", "/a/b.tif", "/b@2x.tif", *with_keys]))
     query = draw(
         st.sampled_from(
             ["?{}", "?a=1&token={}", "?to=a@b.org&sig={}&b=2", "&key={}", ";jsessionid={}", "#t={}"]
         )
     )
-    return (
-        f"{draw(st.sampled_from(['http', 'HTTPS', 'ftp', 's3']))}://{login}{host}{path}{query.format(token)}"
-    )
+    return f"{scheme}://{login}{host}{path}{query.format(token)}"
 
 
 FORMS = [
@@ -98,3 +99,42 @@ def test_a_server_that_repeats_a_token_is_not_quoted():
 )
 def test_the_place_is_still_shown(address, shown, name):
     assert (str(Source(address)), Source(address).name) == (shown, name)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "0123456789abcdef0123456789abcdef",
+        "abcd1234-ab12-cd34-ef56-123456789012",
+        "pk.eyJ1IjoiYSJ9.x_Y-z",
+        "qzmvhdkrpwlxncbtysgfjaeu",
+        "SECRETKEY123",
+        "my-token",
+        "key/sesame",
+        "1234567890",
+    ],
+)
+@pytest.mark.parametrize(
+    "form",
+    ["http://127.0.0.1/v1/{}/a.tif", "WMS:http://127.0.0.1/{}", "http://127.0.0.1/{}/{{z}}/{{x}}/{{y}}"],
+)
+def test_a_key_in_a_path_gives_way_to_a_digest(form, path):
+    source, key = Source(form.format(path)), path.rpartition("/")[2]
+    assert key not in f"{source} {source.name} {redact(source.address)}"
+    assert str(source) != str(Source(form.format(path + "0")))
+    assert str(Source(str(source))) == str(source)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "http://127.0.0.1/geobasis/dop20_rgb/2024/20240517/32356_5644x7Fq.tif",
+        "http://127.0.0.1/arcgis/rest/services/World_Imagery/MapServer/tile/{z}/{y}/{x}",
+        "http://127.0.0.1/GoogleMapsCompatible/EPSG:3857/{z}/{x}/{-y}@2x.jpg",
+        "WMTS:http://127.0.0.1/wmts/1.0.0/WMTSCapabilities.xml?layer=ortho",
+        "WMS:http://127.0.0.1/cgi-bin/mapserv?map=/maps/a.map&LAYERS=a,b",
+        "s3://bucket/5f3a9c0b7e2d4f6a8b1c/a.tif",
+    ],
+)
+def test_a_plain_address_is_shown_whole(address):
+    assert str(Source(address)) == address

@@ -73,6 +73,8 @@ class Host:
     def __init__(self) -> None:
         self._connections = threading.Semaphore(CONNECTIONS)
         self._quiet_until = 0.0
+        self.asked_wait_s = 0.0
+        """Its last `Retry-After`, which stands in where GDAL hides the header."""
 
     @staticmethod
     def of(url: str) -> "Host":
@@ -97,18 +99,22 @@ class Patience:
         self._delays_s = [delay_s * 2**number for number, delay_s in enumerate(retry_delays_s())]
         self._waited_s = 0.0
 
-    def after_failure(self) -> bool:
-        """Hold all requests to the host back for a while, or return False if it is time to give up."""
+    def _after_failure(self) -> bool:
         if not self._delays_s:
             return False
         self._host.leave_alone(min(self._delays_s.pop(0), _LONGEST_GUESSED_WAIT_S))
         return True
 
     def after(self, answer: Answer) -> bool:
+        """Hold all requests to the host back for a while, or return False if it is time to give up."""
         if not answer.is_busy:
-            return not answer.is_refusal and self.after_failure()
-        doubled_s = min(self._waited_s, _LONGEST_GUESSED_WAIT_S)
-        wait_s = max(answer.retry_after_s or doubled_s, _LEAST_BUSY_WAIT_S)
+            return not answer.is_refusal and self._after_failure()
+        if answer.retry_after_s is None:
+            wait_s = min(max(self._waited_s, self._host.asked_wait_s), _LONGEST_GUESSED_WAIT_S)
+        else:
+            wait_s = answer.retry_after_s
+            self._host.asked_wait_s = wait_s if wait_s <= _MOST_WAIT_S else 0
+        wait_s = max(wait_s, _LEAST_BUSY_WAIT_S)
         self._waited_s += wait_s
         if self._waited_s > _MOST_WAIT_S:
             return False

@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image
 
 from aerialscan.errors import SceneError
 from aerialscan.imagery.datasets import GDAL_ERRORS, forget_last_error
+from aerialscan.imagery.messages import overheard
 from aerialscan.imagery.services import client
 from aerialscan.imagery.services.address import Address
 from aerialscan.imagery.services.client import Answer, Host, Patience
@@ -27,30 +27,41 @@ class TileError(SceneError):
 
 
 def fetch(address: Address, level: Level, tile: Tile) -> np.ndarray:
-    """(row, column, 4) pixels, all zero for a tile that the server says it does not have."""
-    host = Host.of(level.url)
+    """(row, column, 4) pixels, all zero for a tile that the server says it does not have.
+
+    After a failure the host is left alone for a while, and then asked directly what is wrong.
+    """
+    url = level.url_of(tile)
+    host = Host.of(url)
     patience, answer = Patience(host), None
     while True:
         with host.turn():
             try:
                 return _read(level, tile)
             except GDAL_ERRORS as error:
-                causes = list(_causes(error))
-                # A server that is known to be busy is asked for how long at once, and at no cost in tries.
-                may_retry = bool(answer and answer.is_busy) or patience.after_failure()
-        url = _url_named(causes, level)
-        if may_retry and url and not (answer and answer.status == 200):
+                failure = _as_answer(error)
+                may_retry = patience.after(failure)
+        if answer is None or (may_retry and failure.is_busy and answer.is_busy):
             with host.turn():
                 answer = client.ask(url)
-                is_misfit = _square_side_px(answer) not in (None, level.tile.width)
-                may_retry = patience.after(answer) if answer.is_busy else not (answer.is_refusal or is_misfit)
+                if answer.is_busy:
+                    may_retry = patience.after(answer)
+                elif answer.is_refusal or (_square_side_px(answer) or 0) > level.tile.width:
+                    may_retry = False
         if not may_retry:
-            reason = answer.words if answer and answer.words else causes[-1].partition("\nAdd the")[0]
             raise TileError(
-                f"{address} does not deliver a tile ({address.quoted(reason)}): "
+                f"{address} does not deliver a tile ({address.quoted(answer.words or failure.words)}): "
                 "check the key and its quota, and the connection, or try again later",
                 answer,
             )
+
+
+def _as_answer(error: BaseException) -> Answer:
+    """GDAL gives a status only within its text. Without one, the failure is simply tried again."""
+    while error.__cause__:
+        error = error.__cause__
+    status = re.search(r"HTTP status code: ([3-5]\d\d)", str(error))
+    return Answer(int(status[1])) if status else Answer(0, failure=str(error).partition("\nAdd the")[0])
 
 
 def _read(level: Level, tile: Tile) -> np.ndarray:
@@ -58,24 +69,13 @@ def _read(level: Level, tile: Tile) -> np.ndarray:
     box = level.box_of(tile)
     part = box & level.grid.box
     rgba = np.zeros((box.height, box.width, 4), np.uint8)
-    with opened(level.description, level.capabilities) as dataset:
+    # A server's own words, which GDAL would log, can repeat a key.
+    with overheard(silenced=True), opened(level.description, level.capabilities) as dataset:
         try:
             rgba[part.within(box)] = dataset.read(window=part.ranges).transpose(1, 2, 0)
         finally:
             forget_last_error(dataset)
     return rgba
-
-
-def _causes(error: BaseException | None) -> Iterator[str]:
-    while error:
-        yield str(error)
-        error = error.__cause__
-
-
-def _url_named(causes: list[str], level: Level) -> str | None:
-    """The tile's URL, which only GDAL's error tells. Other hosts that an exception names are left alone."""
-    urls = re.findall(r"https?://\S+", " ".join(causes), re.IGNORECASE)
-    return next((url for url in urls if client.origin(url) == client.origin(level.url)), None)
 
 
 def _square_side_px(answer: Answer) -> int | None:

@@ -1,5 +1,7 @@
 """Telling a photograph from the other things that a server sends with status 200."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import shapely
 from rasterio import features
@@ -14,6 +16,13 @@ _CELL_PX = 12
 """Wider than the strokes of lettering, and narrower than a street."""
 _LEAST_PHOTO_CELLS = 0.02
 _LEAST_SHADES = 16
+ENLARGEMENT = 6
+"""From about this factor on, `look_enlarged` notices."""
+_LEAST_CONTRAST = 8
+_SMOOTH_GROWTH = 12
+"""How much the mean squared difference grows from one pixel's distance to four. It is 16 on a ramp, and
+under 10 in photographs."""
+_REPEATED_SHARE = 0.8
 
 
 def imagery_of(rgba: np.ndarray) -> np.ndarray | None:
@@ -29,6 +38,22 @@ def imagery_of(rgba: np.ndarray) -> np.ndarray | None:
             if (margin := _margin(rgba, white)) is not None:
                 packed[margin] = 0
     return rgba
+
+
+def look_enlarged(tiles: Sequence[np.ndarray]) -> bool:
+    """Whether a server has blown coarse imagery up, by interpolating or by repeating pixels.
+
+    This reads the tiles' variograms. Those with gaps or without contrast tell nothing.
+    """
+    verdicts = []
+    for tile in tiles:
+        green = tile[..., 1].astype(np.float32)
+        near, middle, far = (green[:, lag_px:] - green[:, :-lag_px] for lag_px in (1, 4, 16))
+        if tile[..., 3].all() and far.std() > _LEAST_CONTRAST and np.mean(far == 0) < 1 - _REPEATED_SHARE:
+            verdicts.append(
+                middle.var() > _SMOOTH_GROWTH * near.var() or np.mean(near == 0) > _REPEATED_SHARE
+            )
+    return bool(verdicts) and all(verdicts)
 
 
 def _is_drawn(rgba: np.ndarray) -> bool:

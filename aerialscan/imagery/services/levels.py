@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -34,8 +34,8 @@ class Level:
     grid: Grid
     """Of the whole level. Its first tile starts at its corner."""
     tile: Box
-    url: str = field(repr=False)
-    """Any on the host of the tiles."""
+    url_of: Callable[[Tile], str] = field(repr=False)
+    """For asking why GDAL did not get a tile."""
     description: str = field(repr=False)
     """In XML, for GDAL."""
     capabilities: bytes = field(default=b"", repr=False)

@@ -14,11 +14,13 @@ from rasterio import features
 from aerialscan.errors import SceneError
 from aerialscan.geo.grid import Box, Grid, transformed
 from aerialscan.geo.ground import LON_LAT
+from aerialscan.imagery.anchoring import corner_from_origin
 from aerialscan.imagery.placing import MAX_AREA_KM2, MAX_SIDE_PX
 from aerialscan.imagery.scaling import period_px
 from aerialscan.imagery.services import client, wms, wmts, xyz
 from aerialscan.imagery.services.address import Address, Protocol
 from aerialscan.imagery.services.fetching import TileError
+from aerialscan.imagery.services.judging import look_enlarged
 from aerialscan.imagery.services.levels import Level, Offer, Tile
 from aerialscan.imagery.services.places import Place, Wanted
 from aerialscan.imagery.services.tiles import Tiles
@@ -53,6 +55,9 @@ class Extract:
     """In the grid's pixels."""
     tile_count: int
     digest: str = ""
+    """Of the tiles that were sampled."""
+    looks_enlarged: bool = False
+    """Whether the samples have far less detail than their pixels could hold."""
 
     def coarsened(self, pixel_m: float) -> Extract:
         """For a picture with larger pixels: from a level of its own, if that saves requests."""
@@ -114,8 +119,9 @@ def _with_imagery(offer: Offer, place: Place, wanted: Wanted) -> Extract:
         extract, tiles = _extract(offer, place, level, wanted.pixel_m)
         try:
             for count in (_SAMPLES, _MOST_SAMPLES):
-                if digests := extract.tiles.sample(_spread(tiles, count), users_settings()):
-                    return replace(extract, digest=hashlib.sha256(b"".join(digests)).hexdigest())
+                if samples := extract.tiles.sample(_spread(tiles, count), users_settings()):
+                    digest = hashlib.sha256(b"".join(sample.tobytes() for sample in samples)).hexdigest()
+                    return replace(extract, digest=digest, looks_enlarged=look_enlarged(samples))
         except TileError as error:
             if not error.is_refusal:
                 raise refusal or error from None
@@ -152,8 +158,9 @@ def _extract(offer: Offer, place: Place, level: Level, pixel_m: float) -> tuple[
     stored = shapely.union_all([shapely.geometry.shape(shape) for shape, _ in shapes]) & offered
     # From here the model's pixels fall on the same ground whatever the area, and so do the results.
     box = Box.around(stored)
-    across_px, down_px = period_px(own_pixel_m, pixel_m)
-    box = replace(box, left=box.left - box.left % across_px, top=box.top - box.top % down_px)
+    corner = corner_from_origin(level.grid.transform) + (box.left, box.top)
+    across_px, down_px = (corner % period_px(own_pixel_m, pixel_m)).tolist()
+    box = replace(box, left=box.left - across_px, top=box.top - down_px)
     transform = level.grid.transform @ Affine.translation(box.left, box.top)
     extract = Extract(
         offer,

@@ -69,12 +69,12 @@ class Tiles:
         """Whether it has been read, and can be again without a request."""
         return len(self._kept) == len(self._digests) > 0
 
-    def sample(self, tiles: Sequence[Tile], settings: Mapping[str, object]) -> list[bytes]:
-        """The digests of those that show ground. A picture that comes for two of them is a placeholder."""
-        self._get_all(tiles, settings)
+    def sample(self, tiles: Sequence[Tile], settings: Mapping[str, object]) -> list[np.ndarray]:
+        """The pixels of those that show ground. A picture that comes for two of them is a placeholder."""
+        samples = dict(zip(tiles, self._get_all(tiles, settings), strict=True))
         self._placeholders = frozenset(digest for digest, times in self._times_seen.items() if times > 1)
         self._empty |= {tile for tile, digest in self._digests.items() if digest in self._placeholders}
-        return [self._digests[tile] for tile in tiles if tile not in self._empty]
+        return [pixels for tile, pixels in samples.items() if pixels is not None and tile not in self._empty]
 
     def under(self, box: Box) -> list[Tile]:
         """Those that a box of the scene touches."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
@@ -18,7 +19,7 @@ from aerialscan.geo.grid import Box, Grid, transformed
 from aerialscan.geo.ground import LON_LAT, Ground
 from aerialscan.imagery.services import client, places
 from aerialscan.imagery.services.address import Address
-from aerialscan.imagery.services.levels import Level, Offer, chosen, elements, fetch_options
+from aerialscan.imagery.services.levels import Level, Offer, Tile, chosen, elements, fetch_options
 from aerialscan.imagery.services.places import Place, Wanted, known
 
 _TILE_PX = 512
@@ -46,6 +47,47 @@ class _Layer:
     children: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, repr=False)
+class _Request:
+    """What all GetMap requests share, escaped for a URL."""
+
+    url: str
+    version: str
+    code: str
+    layers: str
+    styles: str
+    kind: str
+
+    @property
+    def description(self) -> str:
+        return elements(
+            Version=self.version,
+            ServerUrl=self.url,
+            **{self._crs_setting: self.code},
+            Layers=self.layers,
+            Styles=self.styles,
+            ImageFormat=self.kind,
+            Transparent="FALSE" if self.kind == "image/jpeg" else "TRUE",
+            BBoxOrder="yxYX" if _is_swapped(self.code, self.version) else "xyXY",
+        )
+
+    def url_of(self, tiles_to_map: Affine, tile: Tile) -> str:
+        """The tile's ground in a few pixels, which costs the server less than the tile itself."""
+        corners = np.array(
+            [tiles_to_map @ (tile.column + across, tile.row + 1 - across) for across in (0, 1)]
+        )
+        box = corners[:, ::-1] if _is_swapped(self.code, self.version) else corners
+        return (
+            f"{self.url}{'&' if '?' in self.url else '?'}SERVICE=WMS&REQUEST=GetMap&VERSION={self.version}"
+            f"&LAYERS={self.layers}&STYLES={self.styles}&{self._crs_setting}={self.code}&FORMAT={self.kind}"
+            f"&WIDTH=64&HEIGHT=64&BBOX={','.join(map(str, box.ravel()))}"
+        )
+
+    @property
+    def _crs_setting(self) -> str:
+        return "CRS" if self.version >= "1.3" else "SRS"
+
+
 def offer(address: Address, capabilities: Element, wanted: Wanted) -> tuple[Offer, Place]:
     version = capabilities.get("version", "1.1.1")
     layers = dict(_layers(capabilities.find("{*}Capability"), _Layer(), version))
@@ -64,7 +106,7 @@ def offer(address: Address, capabilities: Element, wanted: Wanted) -> tuple[Offe
     box = layer.boxes.get(code) if len(names) == 1 else None
     if box and not Place(box, crs).within(LON_LAT).intersects(extent):
         box = None  # The server has mixed up the axes.
-    service = _service(address, capabilities, code, version)
+    request = _request(address, capabilities, code, version)
     size = _pixel_size(crs, place.middle(crs), wanted.pixel_m)
     # At the imagery's own corner, so that a server with the model's pixel size need not resample.
     corner = (box.bounds[0], box.bounds[3]) if box else (0, 0)
@@ -74,9 +116,7 @@ def offer(address: Address, capabilities: Element, wanted: Wanted) -> tuple[Offe
         )
     )
     levels = [
-        _level(
-            address, service, Affine.translation(*corner) @ Affine.scale(*size * 2**step), tile_px, place, crs
-        )
+        _level(request, Affine.translation(*corner) @ Affine.scale(*size * 2**step), tile_px, place, crs)
         for step in range(_COARSER_LEVELS + 1)
     ]
     if box:
@@ -157,23 +197,20 @@ def _pixel_size(crs: str, middle: shapely.Point, pixel_m: float) -> np.ndarray:
     return nominal * _SIZE_STEP ** np.round(np.log(ratios) / np.log(_SIZE_STEP)) * (1, -1)
 
 
-def _service(address: Address, capabilities: Element, code: str, version: str) -> str:
-    """The elements of GDAL's description that make a request."""
+def _request(address: Address, capabilities: Element, code: str, version: str) -> _Request:
     offered = [(e.text or "").strip() for e in capabilities.findall(".//{*}GetMap/{*}Format")]
     usable = [kind for kind in (address.setting("format"), *_FORMATS) if kind in offered]
     if offered and not usable:
         raise SceneError(f"{address} draws no PNG, TIFF or JPEG: name one of {', '.join(offered)} as FORMAT=")
     kind = usable[0] if usable else _FORMATS[0]
     styles = address.setting("styles")
-    return elements(
-        Version=version,
-        ServerUrl=_map_url(address, capabilities),
-        **{"CRS" if version >= "1.3" else "SRS": code},
-        Layers=quote(address.layer, ",:"),
-        Styles=quote(styles, ",:") if styles.count(",") == address.layer.count(",") else "",
-        ImageFormat=quote(kind),
-        Transparent="FALSE" if kind == "image/jpeg" else "TRUE",
-        BBoxOrder="yxYX" if _is_swapped(code, version) else "xyXY",
+    return _Request(
+        url=_map_url(address, capabilities),
+        version=version,
+        code=code,
+        layers=quote(address.layer, ",:"),
+        styles=quote(styles, ",:") if styles.count(",") == address.layer.count(",") else "",
+        kind=quote(kind),
     )
 
 
@@ -185,7 +222,7 @@ def _map_url(address: Address, capabilities: Element) -> str:
     return client.carried_over(address, address.url(address.own_settings))
 
 
-def _level(address: Address, service: str, lattice: Affine, tile_px: int, place: Place, crs: str) -> Level:
+def _level(request: _Request, lattice: Affine, tile_px: int, place: Place, crs: str) -> Level:
     """The tiles of a lattice that lie around the place."""
     tiles = Box.around(transformed(place.within(crs), ~(lattice @ Affine.scale(tile_px))))
     box = tiles.grown(_SPARE_TILES).scaled(tile_px)
@@ -203,10 +240,15 @@ def _level(address: Address, service: str, lattice: Affine, tile_px: int, place:
     rest = elements(BandsCount=4, BlockSizeX=tile_px, BlockSizeY=tile_px, OverviewCount=0) + fetch_options(
         "204"
     )
-    description = (
-        f'<GDAL_WMS><Service name="WMS">{service}</Service><DataWindow>{window}</DataWindow>{rest}</GDAL_WMS>'
+    service = f'<Service name="WMS">{request.description}</Service>'
+    description = f"<GDAL_WMS>{service}<DataWindow>{window}</DataWindow>{rest}</GDAL_WMS>"
+    return Level(
+        "",
+        grid,
+        Box(0, 0, tile_px, tile_px),
+        partial(request.url_of, grid.transform @ Affine.scale(tile_px)),
+        description,
     )
-    return Level("", grid, Box(0, 0, tile_px, tile_px), address.endpoint, description)
 
 
 def _number(element: Element, path: str) -> float:

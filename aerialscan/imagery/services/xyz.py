@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from string import Template
 
 from affine import Affine
 
@@ -10,7 +11,7 @@ from aerialscan.geo.grid import Box, Grid
 from aerialscan.geo.ground import LON_LAT, Ground
 from aerialscan.imagery.services import client, places
 from aerialscan.imagery.services.address import Address
-from aerialscan.imagery.services.levels import Level, Offer, elements, fetch_options
+from aerialscan.imagery.services.levels import Level, Offer, Tile, elements, fetch_options
 from aerialscan.imagery.services.places import Place, Wanted
 
 USUAL_TILE_PX = 256
@@ -69,4 +70,18 @@ def _level(url: str, zoom: int, tile_px: int, from_south: bool) -> Level:
     service = f'<Service name="{kind}">{elements(ServerUrl=url)}</Service>'
     rest = elements(BandsCount=4, BlockSizeX=tile_px, BlockSizeY=tile_px, OverviewCount=0) + fetch_options()
     description = f"<GDAL_WMS>{service}<DataWindow>{window}</DataWindow>{rest}</GDAL_WMS>"
-    return Level(f"zoom {zoom}", grid, Box(0, 0, tile_px, tile_px), url, description)
+    return Level(
+        f"zoom {zoom}",
+        grid,
+        Box(0, 0, tile_px, tile_px),
+        partial(_url_of, url, zoom, from_south),
+        description,
+    )
+
+
+def _url_of(url: str, zoom: int, from_south: bool, tile: Tile) -> str:
+    quadkey = "".join(
+        str((tile.column >> bit & 1) + 2 * (tile.row >> bit & 1)) for bit in reversed(range(zoom))
+    )
+    row = 2**zoom - 1 - tile.row if from_south else tile.row
+    return Template(url).safe_substitute(z=zoom, x=tile.column, y=row, quadkey=quadkey)
