@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -82,6 +83,34 @@ def test_an_analysts_edits_show_and_null_is_not_zero(result):
     assert study.table("kerbs")["New Rd"] == ["not known"] * 4
     assert study.table("kerbs")["All streets *"][1:] == ["40", "6", "15%"]
     assert study.table("sidewalks")["New Rd"] == ["not known"] * 5
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        [f"DELETE FROM {layer}" for layer in ("kerbs", "streets", "parking", "zones", "footways")],
+        [
+            "DELETE FROM coverage",
+            "DELETE FROM streets",
+            "UPDATE kerbs SET street_fid = NULL, FULLNAME = NULL",
+        ],
+        [
+            "UPDATE kerbs SET length_m = NULL, spaces = 'many', sidewalk_m = NULL",
+            "UPDATE parking SET capacity = NULL",
+            "UPDATE zones SET cars = NULL, Ward = NULL, building_m2 = 'some'",
+            "UPDATE footways SET kind = NULL",
+        ],
+        [f"UPDATE {layer} SET geom = NULL" for layer in ("kerbs", "streets", "parking", "zones")],
+        ["ALTER TABLE kerbs DROP COLUMN sidewalk_share", "ALTER TABLE parking DROP COLUMN cars"],
+    ],
+    ids=["no rows", "no coverage or names", "no figures", "no shapes", "no fields"],
+)
+def test_whatever_an_analyst_deleted(statements, result):
+    edit(result, *statements)
+    study = Study(result)
+    assert f"{len(CARS)} cars" in study.first_screen
+    assert not re.search(r"\b(nan|inf|None|<NA>)\b(?! seen)", study.text())
+    assert "not known" not in study.first_screen.replace("not known how", "")
 
 
 def test_stale_layers_are_named_and_left_out(result, caplog):

@@ -61,6 +61,10 @@ def test_figures_are_rounded_and_null_is_not_zero(written, texts):
     assert written(None) == written(np.nan) == "not known"
 
 
+def test_a_large_estimate_has_two_digits():
+    assert list(map(wording.estimate, (209, 198_240))) == ["209", "200,000"]
+
+
 def test_a_long_table_says_what_it_leaves_out_and_keeps_its_total():
     html = table("t", "", ["a", "b"], [[f"row {n}", "1"] for n in range(MOST_ROWS + 25)], ["All", "425"])
     assert (html.count("<tr"), f"the first {MOST_ROWS} rows" in html, ">425<" in html) == (

@@ -16,7 +16,7 @@ from aerialscan.pages.study.names import shortened
 
 SIZE_PX = 27
 """As in the style sheet."""
-_MOST_NAMES, _MOST_TRIED = 60, 300
+_MOST_STREETS, _MOST_NAMES, _MOST_TRIED = 25, 70, 300
 _LONGEST_NAME = 36
 _SMALLEST_AREA_PX = 150
 _PLACES_ALONG = (0.5, 0.35, 0.65, 0.2, 0.8)
@@ -37,6 +37,8 @@ class Lettering:
         distinct, street = np.unique(names, return_inverse=True)
         lengths = np.bincount(street, shapely.length(lines), len(distinct))
         for index in np.argsort(-lengths, kind="stable")[:_MOST_TRIED]:
+            if len(self.texts) >= _MOST_STREETS:
+                return
             if name := shortened(distinct[index], _LONGEST_NAME):
                 runs = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines[street == index])))
                 self._place(name, _places_along(runs, _length_px(name)), "street")

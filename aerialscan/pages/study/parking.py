@@ -18,7 +18,7 @@ from aerialscan.pages.study import wording
 from aerialscan.pages.study.contents import Contents
 from aerialscan.pages.study.maps import Atlas, Painter, draw_lines
 from aerialscan.pages.study.markup import Chapter, KeyFigure, Markup, note, table, tag
-from aerialscan.pages.study.wording import count, counted, percent, were
+from aerialscan.pages.study.wording import count, counted, estimate, percent, were
 from aerialscan.pictures.layers import draw_parking
 from aerialscan.pictures.legend import Entry, Section
 from aerialscan.pictures.pen import POINTS, Pen
@@ -169,15 +169,15 @@ def _add_kerbs(chapter: Chapter, contents: Contents) -> None:
         ),
     ]
     if total.share is None:
-        chapter.key_figures.append(KeyFigure(count(total.spaces), "spaces at the kerb, estimated"))
-        chapter.findings.append(f"The kerbs have room for an estimated {counted(total.spaces, 'car')}.")
+        chapter.key_figures.append(KeyFigure(estimate(total.spaces), "spaces at the kerb, estimated"))
+        chapter.findings.append(f"The kerbs have room for an estimated {estimate(total.spaces)} cars.")
         return
     chapter.key_figures.append(KeyFigure(percent(total.share), "of the room at the kerb taken"))
     bans = "" if _knows_bans(contents) else " (not allowing for parking bans)"
     apart = "Outside the marked bays, " if _has_bays(contents) else ""
     finding = (
         f"{apart}{counted(total.cars, 'car')} {were(total.cars)} parked along the kerbs, "
-        f"which have room for an estimated {count(total.spaces)}{bans}."
+        f"which have room for an estimated {estimate(total.spaces)}{bans}."
     )
     chapter.findings.append(f"{finding} {_fullest(streets)}".strip() if len(streets) > 1 else finding)
 
@@ -256,10 +256,10 @@ def _add_lots(chapter: Chapter, contents: Contents) -> None:
         in_view = " that are wholly in view" if total.is_partial else ""
         chapter.findings.append(
             f"The {places}{in_view} held {counted(total.cars, 'car')}, "
-            f"and have room for an estimated {count(total.spaces)}."
+            f"and have room for an estimated {estimate(total.spaces)}."
         )
     elif wording.is_known(total.spaces):
-        chapter.findings.append(f"The {places} have room for an estimated {counted(total.spaces, 'car')}.")
+        chapter.findings.append(f"The {places} have room for an estimated {estimate(total.spaces)} cars.")
 
 
 def _lot_names(contents: Contents, bays: str) -> pandas.Series:

@@ -30,6 +30,11 @@ def count(number: float) -> str:
     return f"{number:,.0f}"
 
 
+def estimate(number: float) -> str:
+    """For a sentence. From a thousand on, it has two digits."""
+    return count(float(f"{number:.2g}") if number >= 1000 else number)
+
+
 def counted(number: float, noun: str) -> str:
     return f"{count(number)} {noun}" if number == 1 else f"{count(number)} {noun}s"
 
