@@ -38,11 +38,9 @@ TILES_A_SIDE = 10
 PATTERNS = {"real": scenes.real_towns, "drawn": scenes.drawn_town}
 
 
-def one_scene(given: argparse.Namespace) -> Path:
+def one_scene(given: argparse.Namespace, side_px: int) -> Path:
     pattern = PATTERNS[given.imagery]
-    return scenes.scene(
-        f"{pattern.__name__}-{given.side}px.tif", pattern, Window(0, 0, given.side, given.side)
-    )
+    return scenes.scene(f"{pattern.__name__}-{side_px}px.tif", pattern, Window(0, 0, side_px, side_px))
 
 
 def command(given: argparse.Namespace, verb: str, *arguments: object) -> Cost:
@@ -51,14 +49,16 @@ def command(given: argparse.Namespace, verb: str, *arguments: object) -> Cost:
 
 
 def verbs(given: argparse.Namespace, folder: Path) -> None:
-    """`scan` against the three commands."""
-    scene, result = one_scene(given), folder / "apart.gpkg"
-    parts = {verb: command(given, verb, scene, "-o", result) for verb in ("cars", "segment")}
-    parts["measure"] = command(given, "measure", result)
-    apart = Cost(sum(part.seconds for part in parts.values()), max(part.megabytes for part in parts.values()))
-    for verb, part in {**parts, "all three": apart}.items():
-        print(f"{verb:22} {part}")
-    print(f"{'scan':22} {command(given, 'scan', scene, '-o', folder / 'together.gpkg').against(apart)}")
+    """`scan` against the three commands, on the scene and on a ninth of it."""
+    for side_px in (given.side // 3, given.side):
+        scene, result = one_scene(given, side_px), folder / f"apart-{side_px}.gpkg"
+        parts = [command(given, verb, scene, "-o", result) for verb in ("cars", "segment")]
+        parts.append(command(given, "measure", result))
+        apart = Cost(sum(part.seconds for part in parts), max(part.megabytes for part in parts))
+        together = command(given, "scan", scene, "-o", folder / f"together-{side_px}.gpkg")
+        seconds = " + ".join(f"{part.seconds:.1f}" for part in parts)
+        print(f"{f'apart, {side_px**2 / 1e6:.0f} MP':22} {apart}  cars, segment and measure: {seconds} s")
+        print(f"{'scan':22} {together.against(apart)}")
 
 
 def update(given: argparse.Namespace, folder: Path) -> None:
@@ -90,7 +90,16 @@ def cluster(given: argparse.Namespace, folder: Path) -> None:
         with _dask(count, folder) as address:
             output = folder / f"{count}.gpkg"
             costs.append(
-                command(given, "scan", one_scene(given), "-o", output, "--no-measure", "--scheduler", address)
+                command(
+                    given,
+                    "scan",
+                    one_scene(given, given.side),
+                    "-o",
+                    output,
+                    "--no-measure",
+                    "--scheduler",
+                    address,
+                )
             )
     print(f"{'one worker':22} {costs[0]}\n{'two workers':22} {costs[1].against(costs[0])}")
 
@@ -110,8 +119,7 @@ def _dask(worker_count: int, folder: Path) -> Iterator[str]:
 
 def memory(given: argparse.Namespace, folder: Path) -> None:
     """Of tracing and writing alone, from the drawn town's scores repeated. Its streets are one polygon."""
-    for times in (2, 10):
-        side = times * given.side
+    for side in (4 * given.side, 8 * given.side):
         program = f"from benchmarks.city import trace_repeated; trace_repeated({side})"
         print(f"{f'{side**2 / 1e6:,.0f} MP':22} {cost([sys.executable, '-c', program])}")
 
@@ -148,7 +156,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (verbs, update, cluster, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["verbs", "update", "cluster"])
-    parser.add_argument("--side", type=int, default=scenes.SIDE_PX)
+    parser.add_argument("--side", type=int, default=7500)
     parser.add_argument("--model", default="fast")
     parser.add_argument("--imagery", choices=PATTERNS, default="real")
     given = parser.parse_args()

@@ -16,6 +16,7 @@ from aerialscan.batch.jobs import STANDARD_OUTPUT
 from aerialscan.batch.outcome import Outcome
 from aerialscan.errors import UsageError
 from aerialscan.imagery.gather import Scenes
+from aerialscan.inference.task import Task
 from aerialscan.options import AnyArea, AnyCrs, AnyPath, ScanOptions, check_type
 from aerialscan.results.classes import MIN_AREA_M2
 from aerialscan.results.contract import LAYERS, ZONES
@@ -109,7 +110,7 @@ def scan(
         raise UsageError("--no-measure cannot go with the options of `measure`: leave out one or the other")
 
     measuring = _Measuring(given) if measure else None
-    tasks = [
+    tasks: list[Task] = [
         scans.car_task(replace(options, model=model if cars_model is None else cars_model)),
         scans.surface_task(
             replace(options, model=model if segment_model is None else segment_model, threshold=None),

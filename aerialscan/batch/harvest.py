@@ -127,16 +127,16 @@ class PendingLayers:
             layer.dropped_scenes, layer.keeps_baseline = dropped, destination.updatable
         good = [done for done in scenes if not done.error]
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        dates = [{"flown": destination.flown or date_in_tags(done.scene), "scanned": now} for done in good]
+        flown = [destination.flown or date_in_tags(done.scene) for done in good]
         for index, task in enumerate(scanner.tasks):
             layers[main_layer(task)].coverage = [
                 _covered(
                     done.scene,
                     done.grounds[index],
                     folder,
-                    replace(scanner.provenance(task, done.scene), **dated),
+                    replace(scanner.provenance(task, done.scene), flown=day, scanned=now),
                 )
-                for done, dated in zip(good, dates, strict=True)
+                for done, day in zip(good, flown, strict=True)
             ]
         return list(layers.values())
 

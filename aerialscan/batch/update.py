@@ -77,9 +77,10 @@ def _with_earlier_dates(earlier: Sequence[Covered], now: Sequence[Covered]) -> l
     rows = []
     for row in now:
         made = row.provenance
-        dates = {
-            "flown": flown.get(made.imagery) or made.flown,
-            "scanned": scanned.get((_scan_of(row), made.aoi_digest)) or made.scanned,
-        }
-        rows.append(replace(row, provenance=replace(made, **dates)))
+        dated = replace(
+            made,
+            flown=flown.get(made.imagery) or made.flown,
+            scanned=scanned.get((_scan_of(row), made.aoi_digest)) or made.scanned,
+        )
+        rows.append(replace(row, provenance=dated))
     return rows

@@ -291,6 +291,16 @@ def test_corrections_survive_a_layer_saved_anew_and_a_lost_cache():
     assert (len(layer("city.gpkg", "cars")), len(layer("city.gpkg", "surfaces"))) == (13, 5)
 
 
+def test_a_corrected_place_stays_as_the_area_grows():
+    scan(measure=True, aoi=placed(box(0, 0, 100, 150)))
+    edit(("UPDATE cars SET place = 'roof' WHERE fid = ?", key_at("cars", 22.5, 77.5)))
+    scan(measure=True)
+    cars = layer("city.gpkg", "cars")
+    assert at(cars, 22.5, 77.5)["place"].item() == "roof"
+    assert cars["place"].count() == len(cars) == 13
+    assert not any("kept" in name for name in layers("city.gpkg"))
+
+
 def test_an_edited_result_of_cars_is_kept_whole():
     run("cars", "tiles", "-o", "city.gpkg")
     edit("DELETE FROM cars WHERE fid = 1")
