@@ -26,13 +26,14 @@ from qgis.core import (
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
     QgsProcessingParameterVectorLayer,
+    QgsRasterLayer,
     QgsVectorLayer,
 )
 
 from . import command, project
 from .features import Features, file_name
 from .parameters import FeaturesParameter, RasterParameter
-from .scenes import scene_of
+from .scenes import Scene, scene_of
 
 _LINES, _POLYGONS = QgsProcessing.SourceType.TypeVectorLine, QgsProcessing.SourceType.TypeVectorPolygon
 _ANY_SHAPES = QgsProcessing.SourceType.TypeVectorAnyGeometry
@@ -160,6 +161,14 @@ class _Verb(QgsProcessingAlgorithm):
         elif parameters.get(option.name):
             raise QgsProcessingException(f"The layer for {option.flag} cannot be opened: check its source")
 
+    def _take_imagery(self, layer: QgsRasterLayer | None) -> Scene:
+        """The call then names it as `-`."""
+        if layer is None or not layer.isValid():
+            raise QgsProcessingException("The imagery cannot be opened: check that QGIS draws it")
+        scene = scene_of(layer)
+        self._call.standard_input, self._call.environment = f"{scene.address}\n", scene.environment
+        return scene
+
     def _take_result(self, layer: QgsVectorLayer | None, context: QgsProcessingContext) -> Path:
         path = project.file_of(layer)
         if path is None:
@@ -192,6 +201,7 @@ class Scan(_Verb):
         _AOI,
         Option("--overwrite", "Replace an earlier result in the file", bool),
         Option("--update", "Or scan only what changed since that result", bool),
+        Option("--flown", "When it was flown, such as 2024-04-12", str, advanced=True),
         Option("--model", "Models: fast or large", str, advanced=True),
         Option("--bands", "Bands as R,G,B, such as 3,2,1", str, advanced=True),
         Option("--gsd", "Metres a pixel, if not georeferenced", float, advanced=True),
@@ -209,11 +219,8 @@ class Scan(_Verb):
 
     def prepare_call(self, parameters: dict, context: QgsProcessingContext) -> Path:
         layer = self.parameterAsRasterLayer(parameters, "INPUT", context)
-        if layer is None or not layer.isValid():
-            raise QgsProcessingException("The imagery cannot be opened: check that QGIS draws it")
-        scene = scene_of(layer)
+        scene = self._take_imagery(layer)
         self._call.arguments += ["-", "--progress"]
-        self._call.standard_input, self._call.environment = f"{scene.address}\n", scene.environment
         if not self.parameterAsDouble(parameters, "GSD", context):
             self._call.add("--crs", scene.crs)
         self._take_extent(parameters, context)
@@ -287,10 +294,15 @@ class Report(_Verb):
 
     def initAlgorithm(self, configuration: dict | None = None) -> None:
         self._add_result()
+        label = "Its imagery, if that has moved or needs a login (--image)"
+        self.addParameter(RasterParameter("IMAGE", label, optional=True))
         self._add_options()
         self.addParameter(QgsProcessingParameterFileDestination("OUTPUT", "Report", "HTML files (*.html)"))
 
     def prepare_call(self, parameters: dict, context: QgsProcessingContext) -> Path:
         result = self._take_result(self.parameterAsVectorLayer(parameters, "RESULT", context), context)
+        if parameters.get("IMAGE"):
+            self._take_imagery(self.parameterAsRasterLayer(parameters, "IMAGE", context))
+            self._call.add("--image", "-")
         self._call.add("--overwrite", True)
         return self._take_output(parameters, context, result.stem)

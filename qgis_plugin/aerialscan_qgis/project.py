@@ -108,16 +108,20 @@ def _refresh_open_layers(project: QgsProject, path: Path) -> None:
 def _reopen(layer: QgsVectorLayer) -> None:
     """A style that the user changed stays, unless the CRS changed, for which that of the cars is made."""
     restyled = layer.customProperty(_LOADED_STYLE) != _style_digest(layer)
-    earlier_crs, editing = layer.crs(), layer.isEditable()
+    assigned_crs, stored_crs, editing = layer.crs(), layer.dataProvider().crs(), layer.isEditable()
     if editing:
         layer.rollBack()  # it has no edits, but its buffer has the old fields
-    layer.removeSelection()  # the keys are those of other features now
+    if _table_of(layer) in _FROM_TOP:
+        layer.removeSelection()  # the keys may be those of other features now
     layer.setDataSource(layer.source(), layer.name(), "ogr", QgsDataProvider.ProviderOptions(), False)
     if not layer.isValid():
         return
-    if not restyled or layer.crs() != earlier_crs:
+    same_crs = layer.dataProvider().crs() == stored_crs
+    if not (restyled and same_crs):
         layer.loadDefaultStyle()
         layer.setCustomProperty(_LOADED_STYLE, _style_digest(layer))
+    if same_crs:
+        layer.setCrs(assigned_crs)
     if editing:
         layer.startEditing()
     layer.triggerRepaint()

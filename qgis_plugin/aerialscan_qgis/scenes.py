@@ -86,6 +86,11 @@ def _of_service(layer: QgsRasterLayer) -> Scene:
     url, kind = source.param("url"), source.param("type")
     if kind == "mbtiles":
         return Scene(QUrl(url).toLocalFile())
+    if layer.temporalProperties().isActive():
+        raise QgsProcessingException(
+            f"{layer.name()} has several dates, and follows the Temporal Controller: "
+            "give it one date in Layer Properties → Temporal"
+        )
     environment = _request_settings(layer, url, _headers(layer, source), source.authConfigId())
     if kind == "xyz":
         return Scene(url, environment=environment)
@@ -100,7 +105,18 @@ def _wms_query(source: QgsDataSourceUri) -> dict[str, str]:
         "LAYERS": ",".join(source.params("layers")),
         "STYLES": ",".join(source.params("styles")),
         "CRS": source.param("crs"),
+        **_wms_time(source),
     }
+
+
+def _wms_time(source: QgsDataSourceUri) -> dict[str, str]:
+    """QGIS keeps a layer's date as a range, whose ends may be the same."""
+    if not source.param("time") or source.param("allowTemporalUpdates") == "false":
+        return {}
+    ends = source.param("time").split("/")
+    if source.param("enableTime") == "false":
+        ends = [end.partition("T")[0] for end in ends]
+    return {"TIME": "/".join(dict.fromkeys(ends))}
 
 
 def _wmts_query(source: QgsDataSourceUri) -> dict[str, str]:

@@ -42,6 +42,10 @@ def install(archive):
     import pyplugin_installer
 
     pyplugin_installer.installer_data.repositories.checkingOnStart = lambda: False
+    # Later releases use settings that the main window registers.
+    pyplugin_installer.installer.QgsSettingsTree = pyplugin_installer.installer_data.QgsSettingsTree = (
+        MagicMock()
+    )
     pyplugin_installer.instance().installFromZipFile(archive)
     return algorithms()
 
@@ -130,12 +134,21 @@ def edit(layer, rows, save):
     assert not save or layer.commitChanges(False), layer.commitErrors()
 
 
+def follow_time(layer, active):
+    """Layer Properties > Temporal > Dynamic Temporal Control."""
+    project().mapLayer(layer).temporalProperties().setIsActive(active)
+
+
 def set_filter(layer, where):
     assert project().mapLayer(layer).setSubsetString(where)
 
 
 def select(layer, where):
     project().mapLayer(layer).selectByExpression(where)
+
+
+def assign_crs(layer, crs):
+    project().mapLayer(layer).setCrs(core.QgsCoordinateReferenceSystem(crs))
 
 
 def paint(layer, color):
@@ -219,6 +232,7 @@ def _described(node):
         "fields": layer.fields().names(),
         "crs": layer.crs().authid(),
         "visible": node.isVisible(),
+        "legend": [item.label() for item in layer.renderer().legendSymbolItems()],
         "colors": [item.symbol().color().name() for item in layer.renderer().legendSymbolItems()],
     }
 
@@ -248,6 +262,7 @@ def main():
     application = core.QgsApplication([], True, os.path.expanduser("~/profile"))
     application.initQgis()
     utils.home_plugin_path = str(Path(application.qgisSettingsDirPath(), "python", "plugins"))
+    utils.HOME_PLUGIN_PATH = utils.home_plugin_path  # its later name
     os.makedirs(utils.home_plugin_path)
     shipped = Path(application.pkgDataPath(), "python")
     utils.sys_plugin_path = str(shipped / "plugins")
@@ -258,6 +273,9 @@ def main():
     utils.iface.mainWindow.return_value = window
     utils.iface.mapCanvas.return_value = gui.QgsMapCanvas(window)
     utils.iface.browserModel.return_value = None
+    panel, model = gui.QgsLayerTreeView(window), core.QgsLayerTreeModel(project().layerTreeRoot())
+    panel.setModel(model)
+    utils.iface.layerTreeView.return_value = panel
     utils.iface.activeLayer.return_value = None
     # QGIS shows these in a window, which would wait for a click.
     utils.showException = lambda kind, error, *_, **__: print(repr(error), file=sys.stderr)

@@ -1,7 +1,9 @@
 """The plugin in real QGIS, from its zip to the loaded project."""
 
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +55,11 @@ def open_result(user, path):
     return user.tree()[path.stem]
 
 
+def assert_as_in_file(loaded, path):
+    rows = {name: len(layer(path, name)) for name in layers(path)}
+    assert {name: described["rows"] for name, described in loaded.items()} == rows
+
+
 def test_scan_loads_what_the_command_finds_grouped_styled_and_in_order(user, scanned, tmp_path):
     scene = shutil.copy(TOWN, tmp_path / "-Łódź $(touch x) & 'a' [1].tif")
     ortho = user.add_raster(source=scene, name="Łódź 2024")
@@ -86,9 +93,7 @@ def test_an_extent_in_another_crs_is_the_area_and_a_second_run_refreshes_the_lay
     assert (layer(path, "coverage").union_all() ^ RIGHT).area < 0.01 * RIGHT.area
     (second,) = user.tree().values()
     assert second["cars"]["id"] == first["cars"]["id"] and user.layer_count() == len(second) + 2
-    assert {name: len(layer(path, name)) for name in layers(path)} == {
-        name: loaded["rows"] for name, loaded in second.items()
-    }
+    assert_as_in_file(second, path)
 
 
 LOCAL = "+proj=tmerc +lon_0=11.5 +x_0=500000 +ellps=GRS80"
@@ -112,6 +117,14 @@ def test_one_table_of_a_geopackage_is_scanned(user, small, tmp_path):
     np.testing.assert_allclose(
         layer(tmp_path / "a.gpkg", "coverage").total_bounds, second.outline.bounds, atol=1
     )
+
+
+def test_open_options_hold(user, small, tmp_path):
+    path = small.save(tmp_path / "a.tif")
+    (tmp_path / "a.tfw").write_text("0.15\n0\n0\n-0.15\n600000.075\n5399999.925\n")
+    ortho = user.add_raster(source=f"{path}|option:GEOREF_SOURCES=WORLDFILE", crs=UTM)
+    user.do("scan", INPUT=ortho, OUTPUT=tmp_path / "a.gpkg")
+    assert layer(tmp_path / "a.gpkg", "coverage").total_bounds[0] == pytest.approx(600000, abs=1)
 
 
 def test_measure_takes_layers_as_the_user_sees_them(user, result, tmp_path):
@@ -166,11 +179,13 @@ def test_corrections_must_be_saved_and_then_count(user, result):
     user.edit(layer=cars["id"], rows=[], save=True)
     user.do("measure", RESULT=result, GRID=50)
     assert layer(result, "zones")["cars"].sum() == user.tree()["town"]["cars"]["rows"] == cars["rows"] + 1
+    assert_as_in_file(user.tree()["town"], result)
 
 
 def test_unknown_layers_find_their_place_and_own_styles_stay(user, result, tmp_path):
     first = open_result(user, result)
     user.paint(layer=first["streets"]["id"], color=MAGENTA)
+    user.assign_crs(layer=first["streets"]["id"], crs="EPSG:25832")
     user.reopen_project(path=tmp_path / "project.qgs")
     for name, shape in {"roofs": LEFT, "trees": LEFT.centroid, "cars_kept": LEFT.centroid}.items():
         pyogrio.write_dataframe(GeoDataFrame(geometry=[shape], crs=UTM), result, layer=name)
@@ -180,16 +195,16 @@ def test_unknown_layers_find_their_place_and_own_styles_stay(user, result, tmp_p
     order = ["cars", "trees", "streets", "coverage", "roofs", "parking", "surfaces"]
     assert [name for name in second if name in order] == order
     assert second["streets"]["colors"] == [MAGENTA] and not second["cars_kept"]["visible"]
+    assert second["streets"]["crs"] == "EPSG:25832"
     assert set(second) == layers(result) and user.layer_count() == len(second)
 
 
-def test_a_style_that_the_user_left_alone_follows_the_file(user, qgis, result, tmp_path):
+def test_a_style_that_the_user_left_alone_follows_the_file(user, result, tmp_path):
     open_result(user, result)
     user.reopen_project(path=tmp_path / "project.qgs")
-    for name in layers(result):
-        qgis.call("save_style", path=result, name=name, style="new", color=MAGENTA, as_default=True)
-    colors = {name: loaded["colors"] for name, loaded in open_result(user, result).items()}
-    assert colors == dict.fromkeys(layers(result), [MAGENTA])
+    with closing(sqlite3.connect(result)) as db, db:
+        db.execute("UPDATE layer_styles SET styleQML = replace(styleQML, 'label=\"other\"', 'label=\"new\"')")
+    assert open_result(user, result)["surfaces"]["legend"][-1] == "new"
 
 
 def test_compare_and_report(user, result, tmp_path):
@@ -252,7 +267,8 @@ def test_a_missing_command_is_explained_and_the_setting_finds_it(user, result, t
         user.set_command(path=write_program(tmp_path / "old", "#!/deleted/venv/bin/python\n"))
         assert "cannot be started" in user.refusal("measure", RESULT=result)
         user.set_command(path=moved)
-        user.do("measure", RESULT=result)
+        user.do("measure", RESULT=result, GRID=50)
+        assert_as_in_file(user.tree()["town"], result)
     finally:
         shutil.move(moved, user.command)
 
