@@ -120,7 +120,13 @@ def _mapproxy_settings(url, town):
         "services": {"wmts": {"kvp": True, "restful": True}, "tms": {"use_grid_names": True, "origin": "nw"}},
         "layers": [{"name": "ortho", "title": "Ortho", "sources": ["tiles"]}],
         "caches": {
-            "tiles": {"grids": list(grids), "sources": ["wms"], "meta_size": [3, 3], "meta_buffer": 0}
+            "tiles": {
+                "grids": list(grids),
+                "sources": ["wms"],
+                "meta_size": [3, 3],
+                "meta_buffer": 0,
+                "cache": {"type": "file", "use_grid_names": True},
+            }
         },
         "sources": {"wms": {"type": "wms", "req": request, "coverage": coverage}},
         "grids": grids,

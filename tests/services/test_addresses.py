@@ -81,6 +81,13 @@ def test_a_tile_at_the_edge_of_a_survey_keeps_its_imagery(fill):
     assert not valid[:, 40:].any()
 
 
+def test_a_small_corner_of_a_survey_is_imagery_and_a_logo_is_not():
+    corner, logo = np.full((2, 256, 256, 4), 255, np.uint8)
+    corner[:26, :26] = logo[120:146, 120:146] = rgba_of(picture().crop(0, 0, 26, 26).pixels)
+    assert imagery_of(corner)[:26, :26, 3].all()
+    assert imagery_of(logo) is None
+
+
 @pytest.mark.parametrize("method", [Image.Resampling.NEAREST, Image.Resampling.BILINEAR])
 @pytest.mark.parametrize(("factor", "is_noticed"), [(1, False), (2, False), (8, True)])
 def test_enlarged_imagery_is_noticed(method, factor, is_noticed):

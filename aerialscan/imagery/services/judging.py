@@ -69,11 +69,11 @@ def _is_drawn(rgba: np.ndarray) -> bool:
     rows, columns = (side // _CELL_PX for side in rgba.shape[:2])
     cells = rgba[: rows * _CELL_PX, : columns * _CELL_PX].reshape(rows, _CELL_PX, columns, _CELL_PX, 4)
     cells = np.ascontiguousarray(cells.swapaxes(1, 2)).reshape(rows * columns, _CELL_PX**2, 4)
-    free = cells[(np.abs(cells - background).max(2) > _RINGING).all(1)]
-    shades = (np.diff(np.sort(free.view(np.uint32)[..., 0])) != 0).sum(1) + 1
-    # Where the rest is transparent, a cell is a corner of the survey. On a colour it may be part of a logo.
-    least_cells = _LEAST_PHOTO_CELLS * len(cells) if background[3] else 1
-    return bool(np.sum(shades >= _LEAST_SHADES) < least_cells)
+    shades = (np.diff(np.sort(cells.view(np.uint32)[..., 0])) != 0).sum(1) + 1
+    is_photo = (np.abs(cells - background).max(2) > _RINGING).all(1) & (shades >= _LEAST_SHADES)
+    # The corner of a survey may be small, but it reaches the tile's rim, where a logo does not.
+    on_rim = is_photo.sum() - is_photo.reshape(rows, columns)[1:-1, 1:-1].sum()
+    return bool(is_photo.mean() < _LEAST_PHOTO_CELLS and not on_rim)
 
 
 def _margin(rgba: np.ndarray, white: bool) -> np.ndarray | None:
