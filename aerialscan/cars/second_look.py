@@ -19,8 +19,8 @@ VERDICT_FIELDS = 4
 FURTHEST_M = 1.6
 """A chip stands for the nearest car within this distance of its middle."""
 _SAME_CAR_M = 1.5
-_FIRST_LOOK_WEIGHT = 0.4
-"""The first network sees more of the surroundings, so its logits keep this much of a say."""
+_FIRST_EXISTENCE_WEIGHT, _SECOND_FRONT_WEIGHT = 0.7, 0.15
+"""The two networks' logits are added. The first sees more of the surroundings, and tells fronts better."""
 _SUREST_LOGIT = 5.0
 _CHIPS_A_RUN = 12
 
@@ -36,12 +36,11 @@ def second_look(cars: Sightings, rgba: np.ndarray, origin_xy: tuple[int, int], m
     across, down = verdicts[:, CENTRE].clip(-FURTHEST_M / pixel_m, FURTHEST_M / pixel_m).T
     xy = cars.xy + across[:, None] * right - down[:, None] * up
 
-    def combined(second: np.ndarray, first: np.ndarray) -> np.ndarray:
-        return second + _FIRST_LOOK_WEIGHT * first.clip(-_SUREST_LOGIT, _SUREST_LOGIT)
-
-    is_car = combined(verdicts[:, IS_CAR], logit(cars.probability))
+    first_opinion = logit(cars.probability).clip(-_SUREST_LOGIT, _SUREST_LOGIT)
+    is_car = verdicts[:, IS_CAR] + _FIRST_EXISTENCE_WEIGHT * first_opinion
+    front_logit = cars.front_logit + _SECOND_FRONT_WEIGHT * verdicts[:, FRONT_IS_UP]
     fields = cars.fields.copy()
-    fields[:, FRONT] = combined(verdicts[:, FRONT_IS_UP], cars.front_logit)[:, None] * up * (1, -1)
+    fields[:, FRONT] = front_logit[:, None] * np.column_stack([np.sin(cars.axis_rad), np.cos(cars.axis_rad)])
     # With the car's place known this well, measuring its paint beats estimating it.
     paint = body_color(rgba[..., :3], xy - origin_xy, np.degrees(cars.axis_rad), pixel_m)
     hue_deg, saturation, value = to_hsv(paint)

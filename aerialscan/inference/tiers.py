@@ -1,3 +1,3 @@
 """Which shipped model each verb uses unless it is told otherwise."""
 
-DEFAULT_TIERS = {"cars": "fast", "segment": "large"}
+DEFAULT_TIERS = {"cars": "large", "segment": "large"}

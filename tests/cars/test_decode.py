@@ -82,7 +82,7 @@ def test_a_model_names_the_order_of_its_fields():
 
 
 def test_a_second_look_overrules_moves_turns_and_measures():
-    model = MadeUp(replace(METADATA, chip_px=(72, 40)), verdicts=([-6, 0, 0, 0], [6, 1, -3, -5]))
+    model = MadeUp(replace(METADATA, chip_px=(72, 40)), verdicts=([-6, 0, 0, 0], [6, 1, -3, -20]))
     (car,) = decoded(votes((5, 5, 0.9, 44, 44), (12, 12, 0.1, 100, 100)), model)
     # The chip's up is east, so its right is south.
     assert (car["x"], car["y"], car["angle_deg"]) == pytest.approx((903, 1701, 270))

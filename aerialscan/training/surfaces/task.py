@@ -21,7 +21,7 @@ _LABEL_STEP_PX = 2
 _PLACE_STEP_PX = 4
 _ON_A_CLASS, _ON_A_SIDEWALK, _ON_AN_OWN_CLASS, _ON_A_CROSSING, _ANYWHERE = 0.14, 0.2, 0.4, 0.07, 0.1
 """How often a crop lies on each, against the others that a data set has."""
-_CLOUDS = 0.04
+_CLOUDS = 0.08
 
 
 class SurfaceTask:
