@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 from dataclasses import dataclass, field
-from urllib.parse import quote, unquote, urlencode, urlsplit, urlunsplit
+from urllib.parse import quote, urlencode, urlsplit, urlunsplit
 
 from qgis.core import (
     QgsApplication,
@@ -18,7 +18,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtNetwork import QNetworkProxy, QNetworkProxyQuery, QNetworkRequest
 
-_HEADER_PREFIX = "http-header:"
 _PROXY_SCHEMES = {QNetworkProxy.ProxyType.HttpProxy: "http", QNetworkProxy.ProxyType.Socks5Proxy: "socks5h"}
 
 
@@ -91,7 +90,7 @@ def _of_service(layer: QgsRasterLayer) -> Scene:
             f"{layer.name()} has several dates, and follows the Temporal Controller: "
             "give it one date in Layer Properties → Temporal"
         )
-    environment = _request_settings(layer, url, _headers(layer, source), source.authConfigId())
+    environment = _request_settings(layer, url, _headers(source), source.authConfigId())
     if kind == "xyz":
         return Scene(url, environment=environment)
     query = _wmts_query(source) if source.hasParam("tileMatrixSet") else _wms_query(source)
@@ -139,14 +138,10 @@ def _with_query(url: str, settings: dict[str, str]) -> str:
     return urlunsplit(parts._replace(query=query))
 
 
-def _headers(layer: QgsRasterLayer, source: QgsDataSourceUri) -> dict[str, str]:
+def _headers(source: QgsDataSourceUri) -> dict[str, str]:
     """Those that a source string holds itself. QGIS 3.22 has only the referer and the login."""
-    keys = [unquote(pair.split("=")[0]) for pair in layer.source().split("&")]
-    headers = {
-        key.removeprefix(_HEADER_PREFIX): source.param(key)
-        for key in keys
-        if key == "referer" or key.startswith(_HEADER_PREFIX)
-    }
+    given = source.httpHeaders().headers() if hasattr(source, "httpHeaders") else {}
+    headers = {name: value for name, value in {"referer": source.param("referer"), **given}.items() if value}
     if source.username() or source.password():
         login = base64.b64encode(f"{source.username()}:{source.password()}".encode()).decode()
         headers["Authorization"] = f"Basic {login}"

@@ -49,7 +49,9 @@ def map_query(server):
 def add_service(user, server, kind, **more):
     path, settings = SERVICES[kind]
     source = {**settings, "url": f"{server.url}{path}token={KEY}", **more}
-    ortho = user.add_raster(source=urlencode(source, doseq=True, safe=":/", quote_via=quote), provider="wms")
+    ortho = user.add_raster(
+        source=urlencode(source, doseq=True, safe=":/?,@", quote_via=quote), provider="wms"
+    )
     server.seen.clear()
     return ortho
 
