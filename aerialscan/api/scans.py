@@ -262,6 +262,9 @@ def write_layers(
     on_outcome: Callable[[Outcome], object] | None,
     measuring: Measuring | None = None,
 ) -> list[Outcome]:
+    for name, callback in (("on_progress", on_progress), ("on_outcome", on_outcome)):
+        if not (callback is None or callable(callback)):
+            raise UsageError(f"{name} takes a function, not a value of type {type(callback).__name__}")
     if destination.output == STANDARD_OUTPUT and options.gsd:
         raise UsageError("-o - writes features in WGS 84, so it cannot go with --gsd")
     sources = gather_sources(scenes)

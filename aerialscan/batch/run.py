@@ -244,12 +244,12 @@ class Batch:
         if state.verdict is not Verdict.REPLACE or not any(map(state.scan_error, state.job.members)):
             return path
         try:
-            held = {row.source for row in ResultFile(path).coverage(self._layer)}
+            recorded_sources = {row.source for row in ResultFile(path).coverage(self._layer)}
         except DataError:
             return path
         # A scene that failed may be recorded under another path, so any that is not made again counts.
         good = (scene.done.scene for scene in state.scanned.values() if not scene.done.error)
-        if held <= {scene.source.relative_to(path.parent) for scene in good}:
+        if recorded_sources <= {scene.source.relative_to(path.parent) for scene in good}:
             return path
         partial = path.with_suffix(".partial.gpkg")
         log.warning(
