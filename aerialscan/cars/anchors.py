@@ -1,9 +1,10 @@
 """ALIEN's cells and anchor points, and the assignment of cars to them."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+
+from aerialscan.geo.matching import greedy_pairs
 
 FIELDS = (
     "existence",
@@ -46,17 +47,15 @@ class Anchors:
 
         In each cell the nearest car and anchor are paired, both leave, and so on.
         """
-        held = np.full((rows, cols, len(self.points)), -1)
-        in_cell = defaultdict(list)
-        for car, (col, row) in enumerate(np.floor(cars_xy / self.cell_px).astype(int).tolist()):
-            if 0 <= row < rows and 0 <= col < cols:
-                in_cell[row, col].append(car)
-        points = np.array(self.points)
-        for (row, col), cars in in_cell.items():
-            offsets = (cars_xy[cars] / self.cell_px - (col, row))[:, None] - points
-            distance = (offsets**2).sum(-1)
-            for _ in range(min(distance.shape)):
-                car, anchor = divmod(int(distance.argmin()), len(points))
-                held[row, col, anchor] = cars[car]
-                distance[car] = distance[:, anchor] = np.inf
-        return held
+        assigned = np.full((rows, cols, len(self.points)), -1)
+        cell = np.floor(cars_xy / self.cell_px).astype(int)
+        inside = np.flatnonzero(((cell >= 0) & (cell < (cols, rows))).all(1))
+        car, anchor = (
+            part.ravel() for part in np.meshgrid(inside, np.arange(len(self.points)), indexing="ij")
+        )
+        col, row = cell[car].T
+        distance = np.hypot(*(cars_xy[car] - self.position(row, col, anchor)).T)
+        slot = np.ravel_multi_index((row, col, anchor), assigned.shape)
+        pairs = greedy_pairs(car, slot, distance)
+        assigned.flat[slot[pairs]] = car[pairs]
+        return assigned

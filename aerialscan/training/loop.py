@@ -29,7 +29,9 @@ _LONGEST_GRADIENT = 2.0
 _REVIEWS = (0.4, 0.7)
 
 
-class Task(Protocol):
+class Lesson(Protocol):
+    """What a network is to learn: examples, and a loss."""
+
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """An RGB crop, then its targets."""
 
@@ -60,17 +62,17 @@ class Checkpoint:
     """What is trained, from what and on what. Only the same run may go on from the file."""
 
 
-def batch(task: Task, size: int, seed: int) -> list[torch.Tensor]:
+def batch(lesson: Lesson, size: int, seed: int) -> list[torch.Tensor]:
     rng = np.random.default_rng(seed)
     return [
         torch.from_numpy(np.stack(part))
-        for part in zip(*(task.sample(rng) for _ in range(size)), strict=True)
+        for part in zip(*(lesson.sample(rng) for _ in range(size)), strict=True)
     ]
 
 
 def fit(
     network: Network,
-    task: Task,
+    lesson: Lesson,
     recipe: Recipe,
     checkpoint: Checkpoint,
     minutes: float | None,
@@ -84,7 +86,7 @@ def fit(
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     parts: list = [network, *optimizers(network, recipe)]
     progress = _resume(checkpoint, parts) if checkpoint.path.exists() else Progress()
-    _review(task, network, progress)
+    _review(lesson, network, progress)
     saved, losses = progress.seconds, []
     shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
     with (
@@ -95,11 +97,11 @@ def fit(
             started = time.monotonic()
             if (due := sum(done >= share for share in _REVIEWS)) > progress.reviews:
                 progress.reviews, progress.reviewed = due, copy.deepcopy(network.state_dict())
-                _review(task, network, progress)
+                _review(lesson, network, progress)
             rate = recipe.learning_rate * min(1, (done + 1e-3) / _WARM_UP, (1 - done) / _DECAY)
             # The step is the seed, so a resumed run sees the crops that an unbroken one would.
             torch.manual_seed(progress.step)
-            losses.append(_step(parts, task, batch(task, recipe.batch, progress.step), rate))
+            losses.append(_step(parts, lesson, batch(lesson, recipe.batch, progress.step), rate))
             progress.step += 1
             progress.seconds += time.monotonic() - started
             bar.set_postfix_str(f"loss {np.mean(losses):.3f}", refresh=False)
@@ -115,21 +117,21 @@ def fit(
     return not interrupts
 
 
-def _review(task: Task, network: Network, progress: Progress) -> None:
+def _review(lesson: Lesson, network: Network, progress: Progress) -> None:
     if progress.reviewed:
         network = copy.deepcopy(network).eval()
         network.load_state_dict(progress.reviewed)
-        task.review(network)
+        lesson.review(network)
 
 
-def _step(parts: list, task: Task, crops: list[torch.Tensor], rate: float) -> float:
+def _step(parts: list, lesson: Lesson, crops: list[torch.Tensor], rate: float) -> float:
     network, *all_optimizers = parts
     rgb, *targets = (part.to(network.device) for part in crops)
     # bfloat16 pays only where the processor has it.
     half = torch.cuda.is_bf16_supported() if rgb.is_cuda else torch.cpu._is_avx512_bf16_supported()
     with torch.autocast(rgb.device.type, torch.bfloat16, enabled=half):
         output = network(standardised(rgb, torch.bfloat16 if half else torch.float32))
-    loss = task.loss(output, *targets)
+    loss = lesson.loss(output, *targets)
     network.zero_grad()
     loss.backward()
     torch.nn.utils.clip_grad_norm_(network.parameters(), _LONGEST_GRADIENT)

@@ -16,15 +16,15 @@ from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
 from aerialscan.results.files import check_new
 from aerialscan.training import tuning
-from aerialscan.training.cars.chips import ChipTask
+from aerialscan.training.cars.chips import ChipLesson
+from aerialscan.training.cars.lesson import CarLesson
 from aerialscan.training.cars.networks import Cascade
-from aerialscan.training.cars.task import CarTask
 from aerialscan.training.data_sets import DataSet, named_by
 from aerialscan.training.export.model import export
 from aerialscan.training.export.weights import read_weights, save_weights
-from aerialscan.training.loop import Checkpoint, Task, batch, fit
+from aerialscan.training.loop import Checkpoint, Lesson, batch, fit
 from aerialscan.training.start import Start, starting_point
-from aerialscan.training.surfaces.task import SurfaceTask
+from aerialscan.training.surfaces.lesson import SurfaceLesson
 from aerialscan.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
@@ -97,10 +97,10 @@ def _follow_recipe(
 ) -> bool:
     if not start.parent and not checkpoint.path.exists():
         start.network.load_pretrained()
-    task = load_task(data, start, _teacher_of(start) if options.recipe else None)
-    _check_own_classes(task, data, options)
-    if finished := fit(start.network, task, start.recipe, checkpoint, options.minutes, options.device):
-        write_model(start, task, checkpoint.path.with_suffix(".onnx"))
+    lesson = load_lesson(data, start, _teacher_of(start) if options.recipe else None)
+    _check_own_classes(lesson, data, options)
+    if finished := fit(start.network, lesson, start.recipe, checkpoint, options.minutes, options.device):
+        write_model(start, lesson, checkpoint.path.with_suffix(".onnx"))
     return finished
 
 
@@ -124,11 +124,11 @@ def _fine_tune(
     assert start.parent and options.start
     network.keeps_statistics = True
     memory = Teacher(start.parent, on_unlabelled_ground=False) if recipe.task == "segment" else None
-    task = load_task([data_set.part("train") for data_set in data], start, memory)
-    _check_own_classes(task, data, options)
+    lesson = load_lesson([data_set.part("train") for data_set in data], start, memory)
+    _check_own_classes(lesson, data, options)
     validation = [data_set.part("validation") for data_set in data]
     try:
-        best = tuning.Best(network, load_task(validation, start, memory), recipe.batch)
+        best = tuning.Best(network, load_lesson(validation, start, memory), recipe.batch)
     except DataError:
         raise DataError(
             f"{data[0].folder.path} has too few labels to hold some back: "
@@ -147,9 +147,9 @@ def _fine_tune(
     rate = recipe.learning_rate * (tuning.RATE_SHARE if before else tuning.NEW_CLASS_RATE_SHARE)
     minutes = options.minutes or tuning.MINUTES
     gentle = replace(recipe, learning_rate=rate)
-    finished = fit(network, task, gentle, checkpoint, minutes, options.device, best.consider)
+    finished = fit(network, lesson, gentle, checkpoint, minutes, options.device, best.consider)
     network.load_state_dict(best.weights)
-    write_model(start, task, path)
+    write_model(start, lesson, path)
     after = tuning.errors(recipe.task, path, held_back, scanning)
     report(f"After, on the ground held back: {after.words}")
     if before and after.count >= before.count:
@@ -157,9 +157,9 @@ def _fine_tune(
     return finished
 
 
-def _check_own_classes(task: Task, data: Sequence[DataSet], options: TrainOptions) -> None:
-    if isinstance(task, SurfaceTask) and options.classes:
-        labelled = task.labelled_classes()
+def _check_own_classes(lesson: Lesson, data: Sequence[DataSet], options: TrainOptions) -> None:
+    if isinstance(lesson, SurfaceLesson) and options.classes:
+        labelled = lesson.labelled_classes()
         for name in options.classes:
             if name.strip().lower() not in labelled:
                 raise DataError(
@@ -168,18 +168,20 @@ def _check_own_classes(task: Task, data: Sequence[DataSet], options: TrainOption
                 )
 
 
-def load_task(data: Sequence[DataSet], start: Start, teacher: Teacher | None = None) -> Task:
+def load_lesson(data: Sequence[DataSet], start: Start, teacher: Teacher | None = None) -> Lesson:
     if start.recipe.task == "segment":
-        return SurfaceTask(data, start.recipe, start.classes, teacher)
+        return SurfaceLesson(data, start.recipe, start.classes, teacher)
     if isinstance(start.network, Cascade):
-        return ChipTask(data, start.recipe, start.network)
-    return CarTask(data, start.recipe, start.network, teacher)
+        return ChipLesson(data, start.recipe, start.network)
+    return CarLesson(data, start.recipe, start.network, teacher)
 
 
-def write_model(start: Start, task: Task, path: Path) -> None:
-    def typical(source: Task) -> list[torch.Tensor]:
+def write_model(start: Start, lesson: Lesson, path: Path) -> None:
+    def typical(source: Lesson) -> list[torch.Tensor]:
         return [batch(source, start.recipe.batch, seed)[0] for seed in range(_CALIBRATION_BATCHES)]
 
-    crops, chips = (typical(task.crops), typical(task)) if isinstance(task, ChipTask) else (typical(task), [])
+    crops, chips = (
+        (typical(lesson.crops), typical(lesson)) if isinstance(lesson, ChipLesson) else (typical(lesson), [])
+    )
     export(start.network, start.metadata(path.stem), path, start.recipe.int8, crops, chips)
     save_weights(start.network, start.recipe, path)

@@ -16,7 +16,7 @@ from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
 from aerialscan.results.classes import STANDARD
 from aerialscan.training.layers import Network, standardised
-from aerialscan.training.loop import Task, batch
+from aerialscan.training.loop import Lesson, batch
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _BATCHES = 6
 class Best:
     """The weights with the lowest loss so far on the ground that is held back."""
 
-    def __init__(self, network: Network, validation: Task, batch_size: int) -> None:
+    def __init__(self, network: Network, validation: Lesson, batch_size: int) -> None:
         self._network, self._validation = network, validation
         self._batches = [batch(validation, batch_size, seed) for seed in range(_BATCHES)]
         self._loss, self.weights = math.inf, network.state_dict()

@@ -14,9 +14,9 @@ from aerialscan.results.classes import STANDARD
 from aerialscan.training.augment import View
 from aerialscan.training.cars.boats import with_boats
 from aerialscan.training.cars.images import CarImage
+from aerialscan.training.cars.lesson import masked_loss
 from aerialscan.training.cars.mistakes import mistakes
 from aerialscan.training.cars.networks import Paper, Strided
-from aerialscan.training.cars.task import masked_loss
 from aerialscan.training.export.rounding import round_kernels
 from aerialscan.training.layers import standardised
 from aerialscan.training.recipe import Recipe

@@ -13,9 +13,9 @@ from torch.nn import functional
 from aerialscan.cars.second_look import CENTRE, FRONT_IS_UP, FURTHEST_M, IS_CAR, VERDICT_FIELDS
 from aerialscan.training.augment import Light, View, cast_shadow, degrade
 from aerialscan.training.cars.images import CarImage
+from aerialscan.training.cars.lesson import CarLesson
 from aerialscan.training.cars.mistakes import LIKELY_UNLABELLED_FROM, proposals
 from aerialscan.training.cars.networks import Cascade
-from aerialscan.training.cars.task import CarTask
 from aerialscan.training.data_sets import DataSet, chances
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
@@ -42,9 +42,9 @@ class _Pool(NamedTuple):
     weight_until: np.ndarray
 
 
-class ChipTask:
+class ChipLesson:
     def __init__(self, data: Sequence[DataSet], recipe: Recipe, network: Cascade) -> None:
-        self.crops = CarTask(data, recipe, network.first)
+        self.crops = CarLesson(data, recipe, network.first)
         """What the first network is used to."""
         self._chip_px = network.chip_px
         found: dict[str, list[tuple[_Spot, float]]] = {kind: [] for kind in _KINDS}

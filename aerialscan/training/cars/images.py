@@ -11,6 +11,7 @@ from rasterio import features
 from aerialscan.cars.color import body_color
 from aerialscan.geo.matching import match
 from aerialscan.labels.cars import LabelledCars, labelled_cars
+from aerialscan.results.contract import CARS
 from aerialscan.training.data_sets import DataSet
 from aerialscan.training.teacher import Teacher
 
@@ -30,7 +31,7 @@ class CarImage(NamedTuple):
 
 def car_images(data: DataSet, pixel_m: float, teacher: Teacher | None) -> list[CarImage]:
     labelled = []
-    if not teacher or data.extra_labels or "cars" in data.folder.labels:
+    if not teacher or data.extra_labels or CARS.name in data.folder.labels:
         labelled = list(labelled_cars(data.folder, pixel_m, data.extra_labels))
     if teacher:
         labelled = [*(_with_fronts(image, teacher) for image in labelled), *_others(data, labelled, teacher)]
@@ -47,8 +48,8 @@ def _with_fronts(image: LabelledCars, teacher: Teacher) -> LabelledCars:
     cars = teacher.cars(image.rgba, _DOUBTFUL)
     found, true = match(_xy(cars), image.xy, _CAR_RADIUS_M / teacher.model.metadata.pixel_m)
     heading_deg, axis_deg = image.heading_deg.copy(), image.axis_deg.copy()
-    for angles, taught in ((heading_deg, _sure_headings(cars)), (axis_deg, cars["angle_deg"] % 180)):
-        angles[true] = np.where(np.isnan(angles[true]), taught[found], angles[true])
+    for angles, guessed in ((heading_deg, _sure_headings(cars)), (axis_deg, cars["angle_deg"] % 180)):
+        angles[true] = np.where(np.isnan(angles[true]), guessed[found], angles[true])
     return replace(image, heading_deg=heading_deg, axis_deg=axis_deg)
 
 

@@ -19,7 +19,7 @@ class SurfaceImage:
     allowed: np.ndarray
     """The set of classes that each pixel may have."""
     crossings: np.ndarray
-    taught: np.ndarray | None
+    soft_labels: np.ndarray | None
     """As `Teacher.probabilities`."""
 
 

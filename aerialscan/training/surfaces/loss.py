@@ -18,7 +18,7 @@ class SurfaceLoss:
     """The network's outputs are those of the classes, and perhaps one more for crossings."""
 
     sets: ClassSets
-    taught_classes: int = 0
+    teacher_classes: int = 0
     """A teacher knows this many of the classes, from the first."""
 
     def __call__(
@@ -27,9 +27,9 @@ class SurfaceLoss:
         allowed: torch.Tensor,
         stated: torch.Tensor,
         crossings: torch.Tensor,
-        taught: torch.Tensor | None = None,
+        soft_labels: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        """`taught` is (n, output, row, column) probabilities, all zero where the teacher has no say."""
+        """`soft_labels` is (n, output, row, column) probabilities, all zero where the teacher has no say."""
         count = len(self.sets.classes)
         logits = functional.interpolate(logits, allowed.shape[1:], mode="bilinear").contiguous()
         values = torch.arange(count, device=allowed.device, dtype=allowed.dtype)[:, None, None]
@@ -43,11 +43,11 @@ class SurfaceLoss:
         total = total + _DICE_WEIGHT * overlap_loss[1:].mean()
         if logits.shape[1] > count:
             total = total + _crossing_loss(
-                logits[:, count:], crossings[:, None], self._taught_crossings(taught)
+                logits[:, count:], crossings[:, None], self._teacher_crossings(soft_labels)
             )
-        if taught is not None:
-            known = slice(self.taught_classes)
-            total = total + _distillation(logits[:, known], taught[:, known], member[:, known])
+        if soft_labels is not None:
+            known = slice(self.teacher_classes)
+            total = total + _distillation(logits[:, known], soft_labels[:, known], member[:, known])
         return total
 
     def _partial_labels(
@@ -60,11 +60,15 @@ class SurfaceLoss:
             entropy = entropy - _PAVING_WEIGHT * logs[:, paving] * (allowed == self.sets.paved)
         return entropy.sum() / (allowed != self.sets.unknown).sum().clamp(min=1)
 
-    def _taught_crossings(self, taught: torch.Tensor | None) -> tuple[torch.Tensor, torch.Tensor] | None:
+    def _teacher_crossings(
+        self, soft_labels: torch.Tensor | None
+    ) -> tuple[torch.Tensor, torch.Tensor] | None:
         """The teacher's probability, and where it has a say."""
-        if taught is None or taught.shape[1] == self.taught_classes:
+        if soft_labels is None or soft_labels.shape[1] == self.teacher_classes:
             return None
-        return taught[:, self.taught_classes :], taught[:, : self.taught_classes].sum(1, keepdim=True) > 0.5
+        return soft_labels[:, self.teacher_classes :], soft_labels[:, : self.teacher_classes].sum(
+            1, keepdim=True
+        ) > 0.5
 
 
 def _among(logits: torch.Tensor, member: torch.Tensor) -> torch.Tensor:
@@ -82,19 +86,19 @@ def _dice_loss(probability: torch.Tensor, truth: torch.Tensor, counted: torch.Te
 
 
 def _crossing_loss(
-    logits: torch.Tensor, labels: torch.Tensor, taught: tuple[torch.Tensor, torch.Tensor] | None
+    logits: torch.Tensor, labels: torch.Tensor, soft_labels: tuple[torch.Tensor, torch.Tensor] | None
 ) -> torch.Tensor:
     truth, counted = (labels == CROSSING).float(), labels != UNKNOWN
-    if taught:
-        truth, counted = torch.where(counted, truth, taught[0]), counted | taught[1]
+    if soft_labels:
+        truth, counted = torch.where(counted, truth, soft_labels[0]), counted | soft_labels[1]
     entropy = functional.binary_cross_entropy_with_logits(logits, truth, counted.float(), reduction="sum")
     overlap_loss = _dice_loss(logits.sigmoid(), truth, counted).sum()
     return _CROSSING_WEIGHT * entropy / counted.sum().clamp(min=1) + _CROSSING_DICE_WEIGHT * overlap_loss
 
 
-def _distillation(logits: torch.Tensor, taught: torch.Tensor, member: torch.Tensor) -> torch.Tensor:
+def _distillation(logits: torch.Tensor, soft_labels: torch.Tensor, member: torch.Tensor) -> torch.Tensor:
     """Cross-entropy against the teacher, among the classes that the label allows. So a label always wins."""
-    counted = (taught.sum(1) > 0.5) & (member.sum(1) > 1)
-    target = functional.normalize((taught + 1e-3) * member, p=1)
+    counted = (soft_labels.sum(1) > 0.5) & (member.sum(1) > 1)
+    target = functional.normalize((soft_labels + 1e-3) * member, p=1)
     log_probability = _among(logits, member).log_softmax(1)
     return -((target * log_probability).sum(1) * counted).mean()

@@ -24,7 +24,7 @@ _ON_A_CLASS, _ON_A_SIDEWALK, _ON_AN_OWN_CLASS, _ON_A_CROSSING, _ANYWHERE = 0.14,
 _CLOUDS = 0.08
 
 
-class SurfaceTask:
+class SurfaceLesson:
     def __init__(
         self, data: Sequence[DataSet], recipe: Recipe, classes: Classes, teacher: Teacher | None
     ) -> None:
@@ -66,9 +66,9 @@ class SurfaceTask:
         stated, useful = sets.stated(allowed).copy(), allowed != sets.unknown
         for paving in sets.classes.values_with(Role.PAVING):
             stated[allowed == sets.paved] = paving
-        if self._teacher and self._teacher.on_unlabelled_ground and image.taught is not None:
+        if self._teacher and self._teacher.on_unlabelled_ground and image.soft_labels is not None:
             useful = image.rgba[sparse][..., 3] > 127
-            guess = image.taught[..., : self.loss.taught_classes].argmax(-1)
+            guess = image.soft_labels[..., : self.loss.teacher_classes].argmax(-1)
             rows, cols = (
                 np.arange(n) * _PLACE_STEP_PX // self._teacher.model.metadata.cell_px for n in useful.shape
             )
@@ -96,12 +96,12 @@ class SurfaceTask:
         # Beyond the imagery a scan shows the network pure black.
         rgb = degrade(rng, Light.random(rng, hue_turn_chance=0).picture(rgb)) * (rgba[..., 3:] > 127)
         targets = [allowed, self._sets.stated(allowed), crossings]
-        if self._teacher and image.taught is not None:
-            taught = view.planes(image.taught, self._teacher.model.metadata.cell_px, _LABEL_STEP_PX)
+        if self._teacher and image.soft_labels is not None:
+            soft_labels = view.planes(image.soft_labels, self._teacher.model.metadata.cell_px, _LABEL_STEP_PX)
             has_say = rgba[::_LABEL_STEP_PX, ::_LABEL_STEP_PX, 3] > 127
             if not self._teacher.on_unlabelled_ground:
                 has_say &= allowed != self._sets.unknown
-            targets.append(taught * has_say / np.float32(255))
+            targets.append(soft_labels * has_say / np.float32(255))
         return rgb, *targets
 
     def _place(self, rng: np.random.Generator) -> tuple[SurfaceImage, np.ndarray]:

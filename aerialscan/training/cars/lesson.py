@@ -34,7 +34,7 @@ class _Place(NamedTuple):
     xy: np.ndarray
 
 
-class CarTask:
+class CarLesson:
     def __init__(
         self, data: Sequence[DataSet], recipe: Recipe, network: Network, teacher: Teacher | None = None
     ) -> None:
@@ -95,8 +95,8 @@ class CarTask:
                 col, row = ((xy + nudge) // self._anchors.cell_px).astype(int).clip(0, self._cells - 1).T
                 target[row, col, 0], weight[row, col, 0] = cars, _ALMOST_WEIGHT
         target[..., EXISTENCE] = 0
-        held = self._anchors.assign(xy, self._cells, self._cells)
-        target[held >= 0], weight[held >= 0] = cars[held[held >= 0]], 1
+        assigned = self._anchors.assign(xy, self._cells, self._cells)
+        target[assigned >= 0], weight[assigned >= 0] = cars[assigned[assigned >= 0]], 1
         target[..., OFFSET] -= self._positions
         return target, weight
 
@@ -129,8 +129,8 @@ def masked_loss(
     total = functional.binary_cross_entropy_with_logits(
         output[..., EXISTENCE], target[..., EXISTENCE], weight, reduction="sum"
     )
-    held = ~target[..., OFFSET.start].isnan()
-    output, target, weight = output[held], target[held], weight[held]
+    has_car = ~target[..., OFFSET.start].isnan()
+    output, target, weight = output[has_car], target[has_car], weight[has_car]
     known, target = ~target.isnan(), target.nan_to_num()
     error = (output - target) * known
 
@@ -142,7 +142,7 @@ def masked_loss(
     front = functional.softplus(-(output[:, FRONT] * target[:, FRONT]).sum(1)) * known[:, FRONT.start]
     color = colorful * robust(HUE, 0.2) + 2 * robust(TONE, 0.05)
     per_car = 0.3 * robust(OFFSET, 1) + color_weight * color + 1.2 * robust(AXIS, 0.1) + 1.5 * front
-    return (total + (per_car * weight).sum()) / (4 * len(held))
+    return (total + (per_car * weight).sum()) / (4 * len(has_car))
 
 
 class _Places:
