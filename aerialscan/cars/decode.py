@@ -55,7 +55,8 @@ def _on_imagery(xy: np.ndarray, pixels: Pixels) -> np.ndarray:
 
 
 def _within(xy: np.ndarray, box: Box) -> np.ndarray:
-    return ((xy >= (box.left, box.top)) & (xy < (box.right, box.bottom))).all(1)
+    x, y = xy.T
+    return (x >= box.left) & (x < box.right) & (y >= box.top) & (y < box.bottom)
 
 
 def _calibrated(probability: np.ndarray, metadata: Metadata) -> np.ndarray:

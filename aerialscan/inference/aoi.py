@@ -77,7 +77,9 @@ def _boxes_around(grid: Grid, crs: str | None) -> list[shapely.Polygon]:
     """Found from a lattice of points over the grid, whose x jumps at the antimeridian."""
     shares = np.linspace(0, 1, _SAMPLES_A_SIDE)
     cols, rows = np.meshgrid(shares * grid.width, shares * grid.height)
-    xy = np.column_stack(grid.transform @ (cols.ravel(), rows.ravel()))
+    xy = shapely.get_coordinates(
+        transformed(shapely.multipoints(np.c_[cols.ravel(), rows.ravel()]), grid.transform)
+    )
     if crs != grid.ground.crs:
         xy = np.column_stack(_transformer(grid.ground.crs, crs).transform(*xy.T))
     xy = xy[np.isfinite(xy).all(1)]

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from typing import Any
 
 from aerialscan.errors import ModelError
 from aerialscan.results.classes import FORMAT_1, Classes
@@ -71,7 +72,8 @@ class Metadata:
             if version == 1:
                 properties = _from_format_1(properties)
             values = {f.name: _frozen(json.loads(properties[f.name])) for f in fields(Metadata)}
-            return Metadata(**values | {"classes": Classes.from_json(properties["classes"])})
+            values["classes"] = Classes.from_json(properties["classes"])
+            return Metadata(**values)
         except (KeyError, TypeError, ValueError):
             raise ModelError(
                 f"{path} lacks aerialscan's metadata, or it is damaged: make models with `aerialscan train`"
@@ -107,5 +109,5 @@ def _from_format_1(properties: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _frozen(value: object) -> object:
+def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value

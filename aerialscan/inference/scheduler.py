@@ -106,7 +106,8 @@ class DaskScheduler(Scheduler):
     def submit(
         self, function: Callable[_Arguments, _Value], *arguments: _Arguments.args, **named: _Arguments.kwargs
     ) -> Future[_Value]:
-        return self._client.submit(function, *arguments, **named, pure=False)
+        # Dask's futures have the methods that we use, but not the base class.
+        return cast("Future[_Value]", self._client.submit(function, *arguments, **named, pure=False))
 
     def _result(self, future: Future[_Value]) -> _Value:
         try:

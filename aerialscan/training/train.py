@@ -152,7 +152,7 @@ def _fine_tune(
     write_model(start, lesson, path)
     after = tuning.errors(recipe.task, path, held_back, scanning)
     report(f"After, on the ground held back: {after.words}")
-    if before and after.count >= before.count:
+    if before and after.wrong >= before.wrong:
         log.warning("%s is no better than %s: keep to that one, or check more ground", path, options.start)
     return finished
 

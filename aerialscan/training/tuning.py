@@ -50,7 +50,7 @@ class Best:
 
 
 class Errors(NamedTuple):
-    count: int
+    wrong: int
     words: str
 
 
@@ -58,13 +58,14 @@ def errors(task: str, model: Path, held_back: Sequence[Folder], options: ScanOpt
     """How many cars or pixels a real scan gets wrong."""
     options = replace(options, model=model)
     if task == "cars":
-        rows = [row for row in cars.evaluate(held_back, options) if row["pixels"] == "all"]
-        count, missed, false = (sum(row[key] for row in rows) for key in ("cars", "missed", "false"))
+        totals = [row for row in cars.evaluate(held_back, options) if row["pixels"] == "all"]
+        count = sum(row["cars"] for row in totals)
+        missed, false = sum(row["missed"] for row in totals), sum(row["false"] for row in totals)
         f1 = 1 - (missed + false) / (2 * count - missed + false)
         return Errors(missed + false, f"{missed} of {count} cars missed, {false} false, F1 {f1:.3f}")
     # The last row of each kind of label is that of all the folders.
     rows = list({row["labels"]: row for row in surfaces.evaluate(held_back, options)}.values())
-    wrong, counted = (sum(row[key] for row in rows) for key in ("wrong", "counted"))
+    wrong, counted = sum(row["wrong"] for row in rows), sum(row["counted"] for row in rows)
     own = {name: iou for row in rows for name, iou in row["iou"].items() if name not in STANDARD.names}
     overlaps = "".join(f", IoU of {name} {iou:.2f}" for name, iou in own.items() if iou is not None)
     return Errors(

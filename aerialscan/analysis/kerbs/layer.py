@@ -63,7 +63,7 @@ class Kerbs:
     @cached_property
     def sidewalks(self) -> pandas.DataFrame:
         is_left = np.arange(len(self)) % 2 == 0
-        return sidewalks_beside(np.where(self._has_kerb, self.lines, None), is_left, self._findings)
+        return sidewalks_beside(np.where(self._has_kerb, self.lines, np.array(None)), is_left, self._findings)
 
     def cars_at(self, is_parked_at_kerb: np.ndarray) -> KerbCars:
         """Those of these cars that a kerb is near enough to."""

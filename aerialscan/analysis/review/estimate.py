@@ -37,7 +37,7 @@ class Errors(NamedTuple):
 
 
 class Correction(NamedTuple):
-    count: Interval
+    cars: Interval
     false: float
     missed: float
 
@@ -63,7 +63,7 @@ def corrected(false: Errors, missed: Errors) -> Correction:
 
 def _total(values: np.ndarray, errors: Errors) -> Interval:
     unseen, variance, one_more = 0.0, 0.0, 0.0
-    for stratum in np.flatnonzero(errors.sizes):
+    for stratum in np.flatnonzero(errors.sizes).tolist():
         sample, size = values[errors.stratum == stratum], errors.sizes[stratum]
         unseen_per_seen = size / len(sample) - 1
         unseen += unseen_per_seen * sample.sum()

@@ -17,6 +17,7 @@ from aerialscan.analysis.review.views import Views
 from aerialscan.errors import OutputError
 from aerialscan.imagery.settings import gdal_settings
 from aerialscan.results.columns import Columns
+from aerialscan.results.contract import CARS
 from aerialscan.results.files import unique_word, unwritable
 from aerialscan.results.geopackage.writer import GeoPackage
 from aerialscan.results.layer import Layer
@@ -46,7 +47,7 @@ def write_labels(folder: Path, answers: Answers, subject: Subject, views: Views)
         for number, box in enumerate(_boxes_around(shapes["checked"]), 1):
             _save(unfinished / f"place-{number:04}.tif", views, box, pixel_m, crs)
         layers = [
-            Layer(name, "Point" if name in ("cars", "lures") else "Polygon", Columns(geometry, {}, crs))
+            Layer(name, "Point" if name in (CARS.name, "lures") else "Polygon", Columns(geometry, {}, crs))
             for name, geometry in shapes.items()
         ]
         GeoPackage(unfinished / "labels.gpkg").write(layers, overwrite=False)
@@ -79,7 +80,7 @@ def _labels(answers: Answers, subject: Subject) -> dict[str, np.ndarray]:
     disputed = _near(false, points(Verdict.CAR))
     cars = np.concatenate([found[~_near(found, np.concatenate([false, undecided]))], points(Verdict.MISSED)])
     return {
-        "cars": cars,
+        CARS.name: cars,
         "lures": found[_near(found, false[~disputed]) & ~_near(found, undecided)],
         "checked": polygon_parts(np.array([checked])),
         "ignore": shapely.buffer(np.concatenate([undecided, false[disputed]]), _CAR_RADIUS_M),

@@ -77,7 +77,7 @@ class Views:
                 scene = scenes.open_like(source, self._result, self._request, bands)
             except SceneError as error:
                 raise SceneError(f"{error}. {path} was made from that scene: name it with --image") from None
-            if not self._request.image and not self._scanned & {scene.identity, None}:
+            if not (self._request.image or scene.extract or self._scanned & {scene.identity, None}):
                 raise SceneError(
                     f"{source} has changed since {path} was made from it: scan it again or, if it "
                     "still shows the same picture, name it with --image"

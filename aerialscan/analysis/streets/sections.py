@@ -118,7 +118,7 @@ class Roadway:
         """
         hits = self.edges.cast(course.xy.repeat(2, 0), course.outward.reshape(-1, 2), reach_m.repeat(2))
         enter_m, leave_m = (hits.first(entering=way).reshape(-1, 2) for way in (True, False))
-        is_inside = (leave_m < enter_m).any(1)
+        is_inside = np.asarray((leave_m < enter_m).any(1))
         met_nothing = np.isinf(np.minimum(enter_m, leave_m)).all(1)
         is_inside[met_nothing] = self.surface.holds(course.xy[met_nothing])
 

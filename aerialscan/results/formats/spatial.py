@@ -76,7 +76,9 @@ def write_placed_draft(table: Table, draft: Path, output: Path, **options: Any) 
     columns, stored = table.columns, pyogrio.read_info(draft)["crs"]
     if columns.crs and stored and not Ground.of(columns.crs).flat_unit_m:
         moved = reproject(columns.geometry, columns.crs, stored)
-        if not np.allclose(*map(shapely.get_coordinates, (moved, columns.geometry)), _SAME_PLACE, 0):
+        if not np.allclose(
+            shapely.get_coordinates(moved), shapely.get_coordinates(columns.geometry), _SAME_PLACE, 0
+        ):
             name = getattr(parsed_crs(stored), "name", stored)
             log.warning("%s cannot state the CRS of %s, so its shapes are in %s", output, table.name, name)
             write_draft(

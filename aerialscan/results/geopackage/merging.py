@@ -33,7 +33,7 @@ _CORRECTION_FIELD = "aerialscan_correction"
 
 class SetAside(NamedTuple):
     layer: str
-    count: int
+    features: int
     new_name: str
 
 

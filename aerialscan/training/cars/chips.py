@@ -114,7 +114,9 @@ def _spots(image: CarImage, first: Network, pixel_m: float) -> list[tuple[str, _
             spots.append(("no car", _Spot(image, xy, axis_deg, None), probability**0.5))
 
     proposed = KDTree(found.xy)
-    for car in np.flatnonzero((proposed.query(labels.xy)[0] >= reach_px) & ~np.isnan(labels.axis_deg)):
+    for car in np.flatnonzero(
+        (proposed.query(labels.xy)[0] >= reach_px) & ~np.isnan(labels.axis_deg)
+    ).tolist():
         spots.append(("doubtful car", _Spot(image, labels.xy[car], labels.axis_deg[car], car), 1.0))
     for index, xy in enumerate(labels.lures_xy[proposed.query(labels.lures_xy)[0] >= reach_px]):
         any_axis_deg = index * 137.5
