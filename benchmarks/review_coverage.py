@@ -90,7 +90,7 @@ def simulate(name: str, places: list[Place], sample: int, reviews: int) -> str:
             Errors(false, false, false, cars.stratum, cars.sizes),
             Errors(marks, marks, marks, plots.stratum, plots.sizes),
         )
-        intervals.append(corrected(*answers).count)
+        intervals.append(corrected(*answers).cars)
     low, estimate, high = np.transpose(intervals)
     low, high = np.floor(low), np.ceil(high)
     cells = (
