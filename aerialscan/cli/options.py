@@ -45,7 +45,7 @@ loudness = together(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON lines, for scripts.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what an earlier run wrote.")
 model = click.option(
-    "--model", default="default", metavar="NAME_OR_PATH", help="Another model than the default."
+    "--model", default="default", metavar="NAME_OR_PATH", help="large (the default), fast, or another."
 )
 threshold = click.option("--threshold", type=float, metavar="X", help="Another score limit than the model's.")
 threads = click.option(

@@ -34,7 +34,8 @@ def check_room(db: sqlite3.Connection, path: Path, layers: Sequence[str], overwr
                 "rename it, or scan into a GeoPackage of its own with -o"
             )
     if taken and not overwrite:
-        message = f"{path} already has the layer {', '.join(taken)}: replace it with --overwrite"
+        noun, pronoun = ("layer", "it") if len(taken) == 1 else ("layers", "them")
+        message = f"{path} already has the {noun} {', '.join(taken)}: replace {pronoun} with --overwrite"
         if theirs := [name for name in taken if ledger.state(db, name) is not State.AS_WRITTEN]:
             message += f", which keeps your {theirs[0]} as {free_name(db, theirs[0])}"
         raise OutputError(message)
