@@ -46,6 +46,7 @@ FULL_LOTS = (  # a vision model saw hardly a free bay in these: split, DOTA imag
     ("train", "P0098__1_0", (489, 445)),
 )
 SEQUENCES = (("val", "mos74"), ("train", "mos155"), ("train", "munich-street02"))
+_MODELS = {"cars": "fast", "segment": "large"}
 _UNLABELLED_RIM_M = 0.2
 _PATCH_PX, _SEARCH_PX, _SAME_PIXELS = 14, 6, 0.7
 
@@ -54,7 +55,8 @@ def scanned(verb: str, image: Path, work: Path) -> Path:
     result = work / f"{image.stem}.{verb}.gpkg"
     if not result.exists():
         with contextlib.redirect_stdout(io.StringIO()):
-            aerialscan([verb, str(image), "-o", str(result), "--threads", "1", "-q"], standalone_mode=False)
+            options = ["--model", _MODELS[verb], "--threads", "1", "-q"]
+            aerialscan([verb, str(image), "-o", str(result), *options], standalone_mode=False)
     return result
 
 
