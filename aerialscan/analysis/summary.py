@@ -33,6 +33,7 @@ def measure_summary(
         f"{name}_m2": round(shapely.area(surface.shapes).sum())
         for name, surface in (findings.surfaces or {}).items()
     }
+    saw_ground = _saw_ground(findings, CARS) or _saw_ground(findings, SURFACES)
     return {
         "output": str(findings.path),
         "layers": [each.layer.name for each in measured],
@@ -40,7 +41,7 @@ def measure_summary(
         **_place_totals(places if _saw_ground(findings, CARS) else None),
         SURFACES.name: areas_m2 if _saw_ground(findings, SURFACES) else None,
         **dict.fromkeys(_MEASURED),
-        **{each.layer.name: each.totals for each in measured},
+        **{each.layer.name: each.totals for each in measured if saw_ground},
         "left_out": {reason: count for each in measured for reason, count in each.left_out.items()},
         "not_remade": [layer.name for layer in not_remade],
     }

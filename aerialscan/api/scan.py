@@ -131,8 +131,7 @@ class _Measuring:
     """`measure` with one run's arguments. What is wrong with them shows now, and not after the scan."""
 
     def __init__(self, arguments: dict[str, Any]) -> None:
-        if arguments:
-            _check(arguments)
+        self.files = _checked_files(arguments) if arguments else []
         self._arguments = arguments
         self._wants_zones = "zones" in arguments or "grid_m" in arguments
         self._one_at_a_time = threading.Lock()
@@ -159,9 +158,10 @@ class _Measuring:
             return import_module(_MEASURE_MODULE).measure(result, **self._arguments, overwrite=True)
 
 
-def _check(arguments: dict[str, Any]) -> None:
+def _checked_files(arguments: dict[str, Any]) -> list[Path]:
+    """Raises what `measure` would raise of these arguments, and gives the files that they name."""
     from aerialscan.analysis.inputs.options import ZoneOptions
-    from aerialscan.analysis.inputs.supplied import listed
+    from aerialscan.analysis.inputs.supplied import file_of, listed
     from aerialscan.geo.vectors import read_vectors
 
     numbers = (arguments.get(name) for name in ("grid_m", "population", "people_per_m2"))
@@ -169,3 +169,5 @@ def _check(arguments: dict[str, Any]) -> None:
     for name, geometry_type in _GEOMETRY_OF_INPUT.items():
         for vectors in listed(arguments.get(name)):
             read_vectors(vectors, geometry_type)
+    inputs = (vectors for name in _GEOMETRY_OF_INPUT for vectors in listed(arguments.get(name)))
+    return list(filter(None, map(file_of, inputs)))

@@ -113,10 +113,12 @@ class _Files:
         return next((self._owners[key] for key in _keys(path) if key in self._owners), None)
 
 
-def plan_jobs(members: Sequence[Member], destination: Destination, aoi_file: Path | None) -> list[Job]:
+def plan_jobs(members: Sequence[Member], destination: Destination, vector_files: Iterable[Path]) -> list[Job]:
+    """`vector_files` are the other inputs, such as the area and the lots."""
     inputs = _Files((path, member.source) for member in members for path in member.files)
-    if aoi_file and not _is_result(aoi_file):
-        inputs.add(aoi_file, Source(str(aoi_file)))
+    for path in vector_files:
+        if not _is_result(path):
+            inputs.add(path, Source(str(path)))
     output = destination.output
     if output == STANDARD_OUTPUT:
         jobs = [Job(members, None)]
@@ -165,7 +167,7 @@ def _keys(path: Path) -> list[Hashable]:
 
 
 def _is_result(path: Path) -> bool:
-    """An area may be a layer of the very file that earlier scans wrote."""
+    """An area or the lots may be a layer of the very file that earlier scans wrote."""
     try:
         return ResultFile(path).has(COVERAGE)
     except DataError:

@@ -45,6 +45,10 @@ class Measuring(Protocol):
     def layers(self) -> Sequence[str]:
         """Those that it may add."""
 
+    @property
+    def files(self) -> Sequence[Path]:
+        """Those of the user's that it reads."""
+
     def check(self, result_count: int) -> None:
         """Raises what cannot be done for this many results."""
 
@@ -108,7 +112,8 @@ class Batch:
     def _ended(self, sources: Sequence[Source], threads: JobThreads) -> Iterator[_State]:
         # All are opened first, since one job's output could be a file that another job's scene reads.
         members = list(threads.map(self._opened, sources))
-        jobs = plan_jobs(members, self.destination, self.scanner.aoi_file)
+        vector_files = [self.scanner.aoi_file, *(self.measuring.files if self.measuring else ())]
+        jobs = plan_jobs(members, self.destination, filter(None, vector_files))
         if self.measuring:
             self.measuring.check(len(jobs))
         waiting, saw_imagery = [], False

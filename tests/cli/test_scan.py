@@ -3,10 +3,12 @@
 import json
 import shutil
 
+import geopandas
+import pytest
 from geopandas.testing import assert_geodataframe_equal
 
 from aerialscan.inference.model import locate
-from tests.support import layer, layers, run
+from tests.support import Picture, layer, layers, picture, run
 
 
 def test_it_does_what_the_three_commands_do(town, tmp_path):
@@ -51,3 +53,20 @@ def test_each_verb_can_have_its_own_model(town, tmp_path):
     run("scan", town, "--cars-model", own, "--no-measure")
     models = layer(tmp_path / "town.gpkg", "coverage").set_index("layer")["model"]
     assert models.to_dict() == {"cars": "cars-dota", "surfaces": "segment-fast"}
+
+
+@pytest.mark.parametrize("option", ["--lots", "--zones"])
+def test_by_default_no_layer_goes_into_a_file_for_measure(town, tmp_path, option):
+    own = tmp_path / "town.gpkg"
+    geopandas.GeoSeries([picture().outline], crs=32632).to_file(own, layer="parking")
+    before = own.read_bytes()
+    assert run("scan", town, option, own, "--overwrite").stdout == f"{tmp_path / 'town.results.gpkg'}\n"
+    assert own.read_bytes() == before
+
+
+def test_the_totals_of_a_blank_tile_are_unknown(town, tmp_path):
+    blank = Picture(picture().pixels * 0, picture().transform, picture().crs).save(tmp_path / "blank.tif")
+    run("scan", town, blank, "--no-measure")
+    totals = json.loads(run("measure", tmp_path / "blank.gpkg", "--grid", 50, "--json").stdout)
+    assert {"parking", "zones"} <= set(totals["layers"])
+    assert {totals[name] for name in ("cars", "surfaces", *totals["layers"])} == {None}
