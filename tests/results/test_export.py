@@ -13,6 +13,7 @@ import pytest
 import shapely
 
 import aerialscan
+from aerialscan.results.formats import shapefile
 from tests.pictures.results import UTM, X, Y, box, covered, point, write
 from tests.support import run
 
@@ -199,3 +200,27 @@ def test_wrong_calls_name_the_choices(result):
     for wrong in ({"output": 3}, {"layer": 3}, {"layer": [None]}, {"overwrite": "no"}, {"result": None}):
         with pytest.raises(aerialscan.AerialscanError):
             aerialscan.export(**{"result": result, "output": output, "layer": "cars"} | wrong)
+
+
+@pytest.mark.parametrize(("keyword", "name"), [("lots", "Survey.shp"), ("zones", "wards.geojson")])
+def test_a_file_that_the_result_was_measured_with_is_never_replaced(result, tmp_path, keyword, name):
+    own = tmp_path / name
+    geopandas.GeoSeries([box(0, 0, 9, 9)], crs=UTM).to_file(own)
+    before = own.read_bytes()
+    aerialscan.measure(result, **{keyword: own})
+    assert (
+        "measured with" in run("export", result, "-o", own, "--layer", "cars", "--overwrite", status=1).stderr
+    )
+    assert own.read_bytes() == before
+    assert aerialscan.export(result, tmp_path / "new" / name, layer="cars") == {"cars": 1}
+
+
+def test_a_number_too_wide_for_a_shapefile_is_refused_and_never_cut(tmp_path, monkeypatch):
+    path = write(tmp_path / "r.gpkg", "own", [point(0, 0)], {"height": [-3.4e38]})
+    with pytest.raises(aerialscan.AerialscanError, match="the field height"):
+        aerialscan.export(path, tmp_path / "o.shp")
+    # Any other value that GDAL says it has changed is refused too.
+    monkeypatch.setattr(shapefile, "_FIRST_TOO_WIDE", float("inf"))
+    with pytest.raises(aerialscan.AerialscanError, match="cannot be written"):
+        aerialscan.export(path, tmp_path / "o.shp")
+    assert not (tmp_path / "o.shp").exists()

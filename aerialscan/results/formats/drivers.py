@@ -52,11 +52,15 @@ def write_draft(table: Table, draft: Path, **options: Any) -> None:
     if table.has_shapes:
         options = {"crs": columns.crs, "geometry_type": geometry_kind(table) or "Unknown"} | options
         options["promote_to_multi"] = options["geometry_type"].startswith("Multi")
-    with warnings.catch_warnings():
+    # An error raised within GDAL's call to Python would be printed and dropped, so it is raised afterwards.
+    with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("ignore", UserWarning)  # of a layer in pixels, which has no CRS
-        warnings.simplefilter("error", RuntimeWarning)
+        warnings.simplefilter("always", RuntimeWarning)
         shapes = shapely.to_wkb(columns.geometry) if table.has_shapes else None
         raw.write(str(draft), shapes, arrays, list(columns.fields), nulls, layer=table.name, **options)
+    for remark in remarks:
+        if isinstance(remark.message, RuntimeWarning):
+            raise remark.message
 
 
 def check_count(table: Table, draft: Path) -> None:

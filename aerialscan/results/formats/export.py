@@ -24,6 +24,7 @@ _WRITERS = {
     ".parquet": write_parquet,
 }
 """Of the formats that hold one layer."""
+_INPUT_SETTINGS = ("streets", "lots", "no_parking", "zones")
 
 
 def export_file(path: Path, output: Path, wanted: Sequence[str], overwrite: bool) -> dict[str, int]:
@@ -43,6 +44,11 @@ def export_file(path: Path, output: Path, wanted: Sequence[str], overwrite: bool
     check_folder(output)
     if output.exists() and output.samefile(path):
         raise OutputError(f"{output} is the result itself: choose another -o")
+    if output.exists() and output.name.casefold() in _names_measured_with(file):
+        raise OutputError(
+            f"{output} has the name of a file that {path} was measured with, "
+            "which not even --overwrite replaces: choose another -o"
+        )
     for existing in parts_of(output) if suffix == ".shp" else [output]:
         check_new(existing, overwrite)
 
@@ -70,3 +76,10 @@ def _chosen(file: ResultFile, wanted: Sequence[str]) -> list[str]:
         if name not in spelt and name.lower() not in spelt:
             raise DataError(f"{file.path} has no layer {name!r}: choose --layer from {', '.join(present)}")
     return list(dict.fromkeys(spelt.get(name) or spelt[name.lower()] for name in wanted)) or present
+
+
+def _names_measured_with(file: ResultFile) -> set[str]:
+    """Of the user's streets, lots and zones. A result records them as FILE or FILE:LAYER, with no folder."""
+    settings = [file.settings(layer) or {} for layer in file.layers]
+    names = (name for stored in settings for key in _INPUT_SETTINGS for name in stored.get(key) or ())
+    return {str(name).partition(":")[0].casefold() for name in names}

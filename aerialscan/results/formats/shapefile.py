@@ -25,6 +25,8 @@ _ENDINGS = (".shp", ".shx", ".dbf", ".prj", ".cpg", _NAMES, ".qix", ".sbn", ".sb
 _MOST_NAME_BYTES, _MOST_TEXT_BYTES, _MOST_FIELDS = 10, 254, 255
 _FIRST_INEXACT = 10**17
 """A wider field is read as a real number."""
+_FIRST_TOO_WIDE = 1e22
+"""A real number has 24 characters, and no exponent."""
 
 
 def parts_of(output: Path) -> list[Path]:
@@ -62,6 +64,8 @@ def write_shapefile(table: Table, output: Path) -> None:
 def _fitted(name: str, kind: str, values: Sequence, output: Path) -> tuple[str, Sequence]:
     if kind == "INTEGER" and any(abs(number or 0) >= _FIRST_INEXACT for number in values):
         return "TEXT", [None if number is None else str(number) for number in values]
+    if kind == "REAL" and any(abs(number or 0) >= _FIRST_TOO_WIDE for number in values):
+        raise _unfit(output, f"the field {name} has a number of over 22 digits")
     if kind == "TEXT" and any(len((text or "").encode()) > _MOST_TEXT_BYTES for text in values):
         raise _unfit(output, f"the field {name} has text of over {_MOST_TEXT_BYTES} bytes")
     return kind, values
