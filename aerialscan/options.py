@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 AnyPath: TypeAlias = str | os.PathLike
 AnyCrs: TypeAlias = "str | int | pyproj.CRS | rasterio.crs.CRS"
 AnyArea: TypeAlias = "Vectors | Sequence[float]"
+_ADDRESS = re.compile(r"[A-Za-z][\w+]+:(?=(?:[\w+]+:)*[/\\]|.*=)|[/\\]vsi[a-z\d_]+(?=[/\\?].*[:?=]|\?)")
+"""The start of a URL or a connection string, also once `Path` has changed its slashes. A drive is neither."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,15 @@ def check_type(name: str, value: object, kind: type | UnionType, wanted: str) ->
     """Python takes True for a number, which is never what a caller meant."""
     if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
         raise UsageError(f"{name} takes {wanted}, not a value of type {type(value).__name__}")
+
+
+def refuse_address(given: AnyPath) -> None:
+    """Only imagery is read from a server. Taken for a path, an address would be quoted with its secrets."""
+    text = os.fsdecode(given)
+    if (address := _ADDRESS.match(text)) and not os.path.exists(text):
+        raise UsageError(
+            f"{address[0]}… is an address, and only imagery can have one: give a path on this computer"
+        )
 
 
 def _are_three_bands(bands: object) -> bool:

@@ -3,12 +3,12 @@
 import datetime
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from aerialscan.analysis.dates.compare import compare_files
 from aerialscan.analysis.dates.order import by_date
 from aerialscan.analysis.inputs.options import geopackage_path
 from aerialscan.analysis.inputs.supplied import VectorInputs, listed
+from aerialscan.api.arguments import as_path
 from aerialscan.errors import UsageError
 from aerialscan.options import check_type
 
@@ -43,7 +43,9 @@ def compare(
     paths = _items(results, "results")
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise UsageError("results are the paths of GeoPackages: scan each date into a file")
-    in_order = by_date([Path(path) for path in paths], None if dates is None else _items(dates, "dates"))
+    in_order = by_date(
+        [as_path(path, "a result") for path in paths], None if dates is None else _items(dates, "dates")
+    )
     return compare_files(
         in_order, geopackage_path(output, "the output"), listed(lots), allow_mixed, overwrite
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from aerialscan.api.arguments import as_path
 from aerialscan.batch.scanner import read_options
 from aerialscan.errors import DataError, UsageError
 from aerialscan.evaluation import cars, surfaces
@@ -52,7 +53,7 @@ def labelled_folders(data: Folders, options: ScanOptions) -> list[Folder]:
     names = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise UsageError("data is the path of a folder with images and their labels, or a list of such paths")
-    paths = [Path(name) for name in names]
+    paths = [as_path(name, "data") for name in names]
     for path in paths:
         if not os.path.isdir(path):
             raise DataError(f"{path} is no folder: name a folder with images and their labels")

@@ -23,7 +23,7 @@ from aerialscan.imagery import tile_index
 from aerialscan.imagery.gather import Scenes, gather_sources
 from aerialscan.inference.model import Model
 from aerialscan.inference.task import Task
-from aerialscan.options import AnyArea, AnyCrs, AnyPath, ScanOptions, check_type
+from aerialscan.options import AnyArea, AnyCrs, AnyPath, ScanOptions, check_type, refuse_address
 from aerialscan.results.classes import MIN_AREA_M2
 from aerialscan.results.contract import CARS, SURFACES
 
@@ -231,7 +231,10 @@ def checked_destination(
 ) -> Destination:
     def text(name: str, path: AnyPath | None) -> str | None:
         check_type(name, path, AnyPath | None, "a path")
-        return None if path is None else os.fspath(path)
+        if path is None:
+            return None
+        refuse_address(path)
+        return os.fspath(path)
 
     for name, flag in (("overwrite", overwrite), ("skip_existing", skip_existing), ("preview", preview)):
         check_type(name, flag, bool, "True or False")

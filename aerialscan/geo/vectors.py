@@ -21,6 +21,7 @@ from pyproj.exceptions import CRSError
 from aerialscan.errors import DataError
 from aerialscan.geo import geojson, locks
 from aerialscan.geo.shapes import GeometryType, of_type, repaired, shapeless, with_shapes
+from aerialscan.options import refuse_address
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,7 @@ def split_layer(given: str | os.PathLike) -> tuple[Path, str | None]:
     for at in range(len(os.path.splitdrive(text)[0]) + 1, len(text)):
         if text[at] == ":" and os.path.exists(text[:at]) and (os.name == "nt" or not os.path.exists(text)):
             return Path(text[:at]), text[at + 1 :]
+    refuse_address(text)
     return Path(text), None
 
 

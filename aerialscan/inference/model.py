@@ -16,6 +16,7 @@ import onnxruntime
 from aerialscan.errors import ModelError, UsageError
 from aerialscan.inference.metadata import Metadata
 from aerialscan.inference.tiers import DEFAULT_TIERS
+from aerialscan.options import refuse_address
 
 SHIPPED = Path(str(resources.files("aerialscan.models")))
 
@@ -41,6 +42,7 @@ def locate(name: str | os.PathLike, task: str, suffix: str = ".onnx") -> Path:
     short = DEFAULT_TIERS[task] if name in ("default", task) else str(name)
     path = shipped.get(f"{task}-{short}") or shipped.get(short) or Path(name)
     if not path.is_file():
+        refuse_address(name)
         others = "segment" if task == "cars" else ("cars", "alien")
         names = sorted(stem.removeprefix(f"{task}-") for stem in shipped if not stem.startswith(others))
         raise ModelError(f"{name} is neither a file nor one of: default, {', '.join(names)}")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from aerialscan.errors import UsageError
 from aerialscan.geo.vectors import Vectors
+from aerialscan.options import refuse_address
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ def geopackage_path(given: object, what: str) -> Path:
     """The path of a file that is to take layers."""
     if not isinstance(given, str | os.PathLike):
         raise UsageError(f"{what} is the path of a GeoPackage, not a {type(given).__name__}")
+    refuse_address(given)
     path = Path(given)
     if path.suffix.lower() != ".gpkg":
         raise UsageError(f"{path} cannot take layers: name a GeoPackage, which ends in .gpkg")
