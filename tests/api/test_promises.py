@@ -74,7 +74,6 @@ def test_an_argument_of_a_wrong_type_is_refused_and_nothing_is_written(prepared,
     assert contents(tmp_path) == before
 
 
-@pytest.mark.xfail(raises=TypeError, reason="write_layers does not check its callbacks")
 @pytest.mark.parametrize("callback", CALLBACKS)
 @pytest.mark.parametrize("name", ["write_cars", "write_surfaces", "scan"])
 def test_a_callback_that_cannot_be_called_is_refused_before_the_scan(prepared, tmp_path, name, callback):

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from datetime import datetime
@@ -213,6 +214,14 @@ def test_a_file_that_the_result_was_measured_with_is_never_replaced(result, tmp_
     )
     assert own.read_bytes() == before
     assert aerialscan.export(result, tmp_path / "new" / name, layer="cars") == {"cars": 1}
+
+
+def test_nor_are_the_lots_of_a_comparison(result, tmp_path):
+    lots, change = tmp_path / "lots.geojson", tmp_path / "change.gpkg"
+    geopandas.GeoSeries([box(0, 0, 9, 9)], crs=UTM).to_file(lots)
+    aerialscan.compare([result, shutil.copy(result, tmp_path / "later.gpkg")], change, lots=lots)
+    with pytest.raises(aerialscan.AerialscanError, match="measured with"):
+        aerialscan.export(change, lots, layer="usage", overwrite=True)
 
 
 def test_a_number_too_wide_for_a_shapefile_is_refused_and_never_cut(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from aerialscan.analysis.dates.summary import compare_summary, stored_settings
 from aerialscan.analysis.dates.usage import shifted_back, usage_layer
 from aerialscan.analysis.inputs.plane import Plane
 from aerialscan.analysis.inputs.results import Findings, open_result, read_findings
-from aerialscan.analysis.inputs.supplied import file_of, read_supplied
+from aerialscan.analysis.inputs.supplied import file_of, read_supplied, short_name
 from aerialscan.analysis.layers import to_layer
 from aerialscan.analysis.parking.lots import Lots
 from aerialscan.errors import DataError, UsageError
@@ -58,7 +58,7 @@ def compare_files(
         made[CHANGES] = changes_layer(known, plane)
     summary = compare_summary(output, dates, steps, {spec: layer.frame for spec, layer in made.items()})
     for written in made.values():
-        written.settings = stored_settings(summary, files)
+        written.settings = stored_settings(summary, files) | {"lots": [short_name(given) for given in lots]}
     target.write([*made.values(), *(_emptied(layer, plane) for layer in outdated)], overwrite)
     for layer in outdated:
         log.warning("%s: the layer %s was of other results, and is now empty", output, layer)
