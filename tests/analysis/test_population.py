@@ -36,7 +36,7 @@ def population(buildings, census, zoning):
     surfaces = {"building": Places(dissolved(np.array(buildings)))}
     scanned = {SURFACES: Places(np.array([box(0, 0, 40, 40)]))}
     findings = Findings(Path(), Plane(Ground(None, 1)), None, surfaces, scanned)
-    return zones_layer(findings, census, zoning).layer.frame["population"]
+    return zones_layer(findings, None, census, zoning).layer.frame["population"]
 
 
 @SEEDED

@@ -1,0 +1,57 @@
+"""Floors for the shipped models, about a point below their figures in docs/accuracy.md."""
+
+import pytest
+
+from aerialscan import evaluate
+from tests.support import DATA
+
+pytestmark = pytest.mark.real
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "f1"),
+    [
+        ("large", "towns", 0.965),
+        ("large", "orthophotos", 0.925),
+        ("large", "brasilia", 0.92),
+        ("fast", "towns", 0.905),
+        ("fast", "orthophotos", 0.9),
+        ("fast", "brasilia", 0.91),
+    ],
+)
+def test_cars(model, data, f1):
+    row = evaluate("cars", DATA / "cars" / data / "val", model=model)[0]
+    assert row["f1"] >= f1
+
+
+def test_fronts_and_axes():
+    rows = evaluate("cars", DATA / "cars" / "dota" / "val", model="fast")
+    (fine,) = (row for row in rows if row["pixels"] == "<=20cm")
+    assert fine["f1"] >= 0.9 and fine["front_right"] >= 0.87 and fine["axis_deg"] <= 4.2
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "accuracy", "ious"),
+    [
+        (
+            "large",
+            "sweden",
+            0.9,
+            {"street": 0.74, "sidewalk": 0.52, "parking": 0.59, "building": 0.88, "paving": 0.44},
+        ),
+        ("large", "cambridge-harvard", 0.775, {"street": 0.76, "sidewalk": 0.42}),
+        (
+            "fast",
+            "sweden",
+            0.86,
+            {"street": 0.65, "sidewalk": 0.38, "parking": 0.48, "building": 0.81, "paving": 0.41},
+        ),
+        ("fast", "cambridge-harvard", 0.77, {"street": 0.77, "sidewalk": 0.46}),
+    ],
+)
+def test_surfaces(model, data, accuracy, ious):
+    (row,) = evaluate("segment", DATA / "surfaces" / data / "val", model=model)
+    assert row["accuracy"] >= accuracy
+    assert {name: row["iou"][name] for name, floor in ious.items() if row["iou"][name] < floor} == {}
+    if data == "sweden":
+        assert row["crossings_found"] >= 0.65 and row["crossings_right"] >= 0.65
