@@ -1,11 +1,13 @@
 """The benchmark scenes: JPEG-compressed GeoTIFFs at 15 cm, built once under benchmarks/work/."""
 
+import shutil
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 from rasterio.windows import Window
 
 from aerialscan.labels.folders import Folder, read_whole
@@ -73,6 +75,23 @@ def of_100_mp(pattern: Pattern = real_towns) -> Path:
 
 def of_1000_mp(pattern: Pattern = real_towns) -> Path:
     return scene(f"{pattern.__name__}-1000.tif", pattern, Window(0, 0, 5 * SIDE_PX, 2 * SIDE_PX))
+
+
+def in_formats() -> dict[str, Path]:
+    """25 MP in other storage. The one at 5 cm has the same pixels, on a ninth of the ground."""
+    jpeg = scene("quarter.tif", real_towns, Window(0, 0, SIDE_PX // 2, SIDE_PX // 2))
+    paths = {
+        "JPEG": jpeg,
+        "deflate": WORK / "deflate.tif",
+        "JPEG 2000": WORK / "j.jp2",
+        "JPEG, 5 cm": WORK / "5cm.tif",
+    }
+    if not paths["JPEG, 5 cm"].exists():
+        rasterio.shutil.copy(jpeg, paths["deflate"], "GTiff", tiled=True, compress="deflate", predictor=2)
+        rasterio.shutil.copy(jpeg, paths["JPEG 2000"], "JP2OpenJPEG", quality=10)
+        with rasterio.open(shutil.copyfile(jpeg, paths["JPEG, 5 cm"]), "r+") as file:
+            file.transform @= rasterio.Affine.scale(1 / 3)
+    return paths
 
 
 def tiles(side_px: int) -> Path:

@@ -40,7 +40,9 @@ def main(verb: str, scene: str) -> None:
     ):
         setattr(owner, name, charged(getattr(owner, name), stage))
     with tempfile.TemporaryDirectory() as folder, open(os.devnull, "w") as sys.stdout:
-        cli.main([verb, scene, "-o", f"{folder}/", "--threads", "1"], standalone_mode=False)
+        cli.main(
+            [verb, scene, "-o", f"{folder}/", "--threads", "1", "--model", "fast"], standalone_mode=False
+        )
     total = time.process_time()
     spent["features and the rest"] = total - spent.total()
     stages = ", ".join(f"{stage} {seconds:.2f} s ({seconds / total:.0%})" for stage, seconds in spent.items())

@@ -1,4 +1,7 @@
-"""Time whole commands on two cores: python -m benchmarks.speed [peer] [scale] [tiles] [shares]"""
+"""Time whole commands on two cores: python -m benchmarks.speed [peer] [formats] [scale] [tiles] [shares]
+
+All but `peer` use the fast models, with which the rest of the work shows most.
+"""
 
 import os
 import statistics
@@ -15,6 +18,7 @@ from benchmarks import peer, scenes
 
 AERIALSCAN = Path(sys.executable).with_name("aerialscan")
 VERBS = ("cars", "segment")
+_AGAIN = ("--model", "fast", "--overwrite")
 # A child inherits its parent's peak memory, so commands are started from a small process.
 _LAUNCH = """
 import os, subprocess, sys, time
@@ -52,48 +56,47 @@ def cost(command: list, runs: int = 1) -> Cost:
     return Cost(*map(statistics.median, zip(*results, strict=True)))
 
 
-def scan(verb: str, scene: Path, *more: str, runs: int = 1) -> Cost:
-    return cost([AERIALSCAN, verb, scene, "-o", "./", *more], runs)
+def scan(verb: str, scene: Path, model: str = "fast", runs: int = 1) -> Cost:
+    return cost([AERIALSCAN, verb, scene, "-o", "./", "--model", model], runs)
 
 
 def beside_peer() -> None:
     scene = scenes.of_100_mp()
-    theirs = cost(peer.command(scene), 3)
+    theirs = cost(peer.command(scene), 2)
     print(f"GeoDeep  {theirs}")
-    for verb in VERBS:
-        ours, alone = scan(verb, scene, runs=5), scan(verb, scene, "--threads", "1")
-        print(f"{verb:8} {ours}  {theirs.seconds / ours.seconds:.1f}× as fast; with one thread {alone}")
+    runs = [(verb, tier, 3 if tier == "fast" else 1) for tier in ("fast", "large") for verb in VERBS]
+    for verb, model, count in [*runs, ("cars", "alien-paper", 1)]:
+        ours = scan(verb, scene, model, count)
+        print(f"{verb:8} {model:12} {ours}  {theirs.seconds / ours.seconds:.2f}× as fast")
     print(f"--help   {cost([AERIALSCAN, '--help'], 9)}\n{peer.CAVEAT}")
+
+
+def formats() -> None:
+    for name, scene in scenes.in_formats().items():
+        print(f"{name:12}", *(f"{verb} {scan(verb, scene)}" for verb in VERBS), sep="  ")
 
 
 def at_scale() -> None:
     result = scenes.WORK / "result.gpkg"
-    for verb, pattern in (
-        ("segment", scenes.drawn_town),
-        ("cars", scenes.real_towns),
-        ("segment", scenes.real_towns),
-    ):
+    for verb in VERBS:
         small, large = (
-            cost(
-                [AERIALSCAN, verb, scene(pattern), "-o", result.with_stem(scene.__name__), "--overwrite"],
-                runs,
-            )
-            for scene, runs in ((scenes.of_100_mp, 3), (scenes.of_1000_mp, 1))
+            cost([AERIALSCAN, verb, scene(), "-o", result.with_stem(scene.__name__), *_AGAIN])
+            for scene in (scenes.of_100_mp, scenes.of_1000_mp)
         )
-        print(f"{verb:8} {pattern.__name__}: 100 MP {small}; 1,000 MP {large.against(small)}")
+        print(f"{verb:8} 100 MP {small}; 1,000 MP {large.against(small)}")
     for verb, *options in (("measure", "--grid", "250", "--overwrite"), ("preview", "-o", "a.png")):
         small, large = (
             cost([AERIALSCAN, verb, result.with_stem(scene.__name__), *options])
             for scene in (scenes.of_100_mp, scenes.of_1000_mp)
         )
-        print(f"{verb:8} real_towns: 100 MP {small}; 1,000 MP {large.against(small)}")
+        print(f"{verb:8} 100 MP {small}; 1,000 MP {large.against(small)}")
 
 
 def many_tiles() -> None:
     for verb in VERBS:
         for output in ("./", "mosaic.gpkg"):
             few, many = (
-                cost([AERIALSCAN, verb, scenes.tiles(side), "-o", output]) for side in (10_000, 1000)
+                cost([AERIALSCAN, verb, scenes.tiles(side), "-o", output, *_AGAIN]) for side in (10_000, 1000)
             )
             print(f"{verb:8} -o {output:12} 10 files {few}; 1,000 files {many.against(few)}")
 
@@ -111,6 +114,12 @@ def shares() -> None:
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    parts = {"peer": beside_peer, "scale": at_scale, "tiles": many_tiles, "shares": shares}
+    parts = {
+        "peer": beside_peer,
+        "formats": formats,
+        "scale": at_scale,
+        "tiles": many_tiles,
+        "shares": shares,
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -18,7 +18,7 @@ class Slim(Network):
     with a third of the arithmetic.
     """
 
-    stride_px, cell_px, context_px = 32, 4, 96
+    stride_px, cell_px, context_px = 32, 4, 128
     clip_peaks = True  # the encoder's rare peaks would make every step coarse
 
     def __init__(self, outputs: int) -> None:
