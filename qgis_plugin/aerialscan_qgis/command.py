@@ -158,8 +158,10 @@ def _end(process: subprocess.Popen[str]) -> None:
         process.kill()
     else:
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a group that ended
-            os.killpg(process.pid, signal.SIGINT)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_TIDYING_S)
+            # A QGIS that was started in the background ignores Ctrl-C, and hands that on to the command.
+            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+                os.killpg(process.pid, signal.SIGINT)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_TIDYING_S)
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -6,6 +6,7 @@ import geopandas
 import numpy as np
 import pytest
 
+from aerialscan import find_surfaces
 from examples.draw_town import draw_town, town_cars
 from tests.support import ROOT, layers, picture
 
@@ -30,9 +31,10 @@ def test_count_colors(town, cars_of_town):
 
 
 @pytest.mark.qgis
-def test_parking_to_flatgeobuf(town, surfaces_of_town):
+def test_parking_to_flatgeobuf(town):
     pipeline("parking_to_flatgeobuf.sh", town.with_name("lots.fgb"), town)
-    lots = surfaces_of_town[(surfaces_of_town["class"] == "parking") & (surfaces_of_town["area_m2"] >= 500)]
+    surfaces = find_surfaces(town, model="large")
+    lots = surfaces[(surfaces["class"] == "parking") & (surfaces["area_m2"] >= 500)]
     assert sorted(geopandas.read_file(town.with_name("lots.fgb"))["area_m2"]) == sorted(lots["area_m2"]) != []
 
 
