@@ -6,7 +6,7 @@ import geopandas
 import numpy as np
 import pytest
 
-from aerialscan import find_surfaces
+from aerialscan import find_cars, find_surfaces
 from examples.draw_town import draw_town, town_cars
 from tests.support import ROOT, layers, picture
 
@@ -25,9 +25,9 @@ def test_the_example_scene_is_what_its_script_draws():
 
 
 @pytest.mark.qgis
-def test_count_colors(town, cars_of_town):
+def test_count_colors(town):
     counts = {color: int(count) for count, color in map(str.split, pipeline("count_colors.sh", town))}
-    assert counts == cars_of_town["color"].value_counts().to_dict()
+    assert counts == find_cars(town, model="large")["color"].value_counts().to_dict()
 
 
 @pytest.mark.qgis

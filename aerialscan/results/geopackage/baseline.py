@@ -15,7 +15,7 @@ from aerialscan.results.columns import Columns
 from aerialscan.results.geopackage.database import table_names
 
 TABLE = "aerialscan_baselines"
-RECORD = np.dtype([("digest", "<u8"), ("kind", "<u4"), ("bounds", "<f8", 4)])
+RECORD = np.dtype([("digest", "<i8"), ("kind", "<u4"), ("bounds", "<f8", 4)])
 """`kind` stands for a feature's class."""
 
 
@@ -31,7 +31,7 @@ def records(geometry: np.ndarray, names: Sequence[str], rows: Iterable[Sequence[
         )
         kinds.append(0 if class_at is None else zlib.crc32(ascii(values[class_at]).encode()))
     found = np.empty(len(geometry), RECORD)
-    found["digest"], found["kind"] = np.frombuffer(b"".join(digests), "<u8"), kinds
+    found["digest"], found["kind"] = np.frombuffer(b"".join(digests), "<i8"), kinds
     found["bounds"] = shapely.bounds(geometry)
     return found
 

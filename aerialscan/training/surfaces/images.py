@@ -9,6 +9,7 @@ from aerialscan.labels.class_sets import ClassSets
 from aerialscan.labels.folders import Patch
 from aerialscan.labels.masks import UNKNOWN
 from aerialscan.labels.surfaces import labelled_surfaces
+from aerialscan.results.contract import CROSSINGS, SURFACES
 from aerialscan.training.data_sets import DataSet
 from aerialscan.training.teacher import Teacher
 
@@ -29,7 +30,7 @@ def surface_images(
     """The labelled patches and, for a teacher that teaches there too, the images not labelled whole."""
     folder, patches = data.folder, []
     teaches_all = teacher is not None and teacher.on_unlabelled_ground
-    if not teaches_all or data.extra_labels or folder.labels or any(folder.path.glob("*.m*.tif")):
+    if not teaches_all or _has_labels(data):
         for labels in labelled_surfaces(folder, sets.classes, data.extra_labels):
             patches.append(labels.patch)
             grid, rgba = labels.patch.read(pixel_m)
@@ -47,3 +48,11 @@ def _unlabelled(patch: Patch, sets: ClassSets, pixel_m: float, teacher: Teacher)
     size = rgba.shape[:2]
     allowed, crossings = np.full(size, sets.unknown, sets.dtype), np.full(size, UNKNOWN, np.uint8)
     return SurfaceImage(rgba, allowed, crossings, teacher.probabilities(rgba))
+
+
+def _has_labels(data: DataSet) -> bool:
+    folder = data.folder
+    masks = [path for kind in ("mask", "model") for path in folder.path.glob(f"*.{kind}.tif")]
+    return bool(data.extra_labels or masks) or any(
+        str(layer) in folder.labels for layer in (SURFACES, CROSSINGS)
+    )
