@@ -33,12 +33,13 @@ def train(
     line that the command would print about the run. After Ctrl-C the same call goes on from where it stopped.
     """
     from aerialscan.api.evaluate import labelled_folders
-    from aerialscan.options import ScanOptions
+    from aerialscan.options import ScanOptions, refuse_address
 
     if task not in ("cars", "segment"):
         raise UsageError(f"{task!r} is no task: choose cars or segment")
     if not isinstance(output, str | os.PathLike):
         raise UsageError(f"{output!r} is no path: name the model to write, such as mine.onnx")
+    refuse_address(output)
     if minutes is not None and not (isinstance(minutes, int | float) and 0 < minutes < math.inf):
         raise UsageError("--minutes is a number above 0")
     names = classes.split(",") if isinstance(classes, str) else classes

@@ -14,6 +14,7 @@ import click
 from aerialscan import interrupts
 from aerialscan.cli.streams import messages_on_stderr, results_on_stdout, say
 from aerialscan.errors import AerialscanError, UsageError
+from aerialscan.imagery.secrets import redact
 
 
 class Verbs(click.Group):
@@ -63,6 +64,9 @@ def _exit_statuses() -> Iterator[None]:
         failure = click.ClickException(str(error))
         failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
         raise failure from None
+    except click.UsageError as error:
+        error.message = redact(error.message)  # click repeats the words that it cannot place
+        raise
     except BrokenPipeError:
         raise click.exceptions.Exit(0) from None  # the reader has all that it wants
     except KeyboardInterrupt:

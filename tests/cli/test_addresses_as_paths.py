@@ -7,6 +7,7 @@ import pytest
 import aerialscan
 from aerialscan.options import refuse_address
 from tests.pictures.results import box, covered, point, write
+from tests.support import run
 
 CALLS = {
     "aoi": lambda town, address: aerialscan.scan(town, aoi=address),
@@ -17,6 +18,7 @@ CALLS = {
     "measure": lambda _, address: aerialscan.measure(Path(address)),
     "compare": lambda _, address: aerialscan.compare(["r.gpkg", address], "c.gpkg"),
     "export": lambda _, address: aerialscan.export(Path(address), "r.csv"),
+    "train": lambda town, address: aerialscan.train("cars", town.parent, address),
     "answers": lambda _, address: aerialscan.review("r.gpkg", answers=address),
 }
 
@@ -47,3 +49,11 @@ def test_an_address_is_refused_without_its_secrets(town, tmp_path, monkeypatch, 
 )
 def test_a_path_is_no_address(path):
     assert refuse_address(path) is None
+
+
+@pytest.mark.parametrize(
+    "call", [("measure", "r.gpkg"), ("cars", "a.tif", "--threshold"), ("evaluate", "cars"), ()]
+)
+def test_a_misplaced_address_is_not_repeated_with_its_secrets(call):
+    message = run(*call, "https://me:hunter2@example.invalid/a.tif?token=hunter2", status=2).stderr
+    assert "example.invalid" in message and "hunter2" not in message
