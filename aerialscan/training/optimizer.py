@@ -7,7 +7,7 @@ from aerialscan.training.recipe import Recipe
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MOMENTUM = 0.95
-_WIDENED_SHARE = 45
+_WIDENED_SHARE = 30
 """A new class has to catch up on several nats, in the minutes that a user will wait."""
 
 

@@ -16,7 +16,7 @@ from aerialscan.training.export.weights import read_weights
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
 from aerialscan.training.surfaces import networks as surface_networks
-from aerialscan.training.surfaces.classes import learn_only_new_outputs, widened, with_own_classes
+from aerialscan.training.surfaces.classes import widened, with_own_classes
 
 _CAR_NETWORKS = {
     "strided": car_networks.Strided,
@@ -84,8 +84,6 @@ def starting_point(
         raise ModelError(f"{recipe_name} has a crop_px that {problem}")
     if all_classes != classes:
         wider = widened(weights, network.state_dict(), len(classes))
-        for name in wider:
-            learn_only_new_outputs(network.get_parameter(name), weights[name].shape, len(classes))
         weights, network.widened = weights | wider, frozenset(wider)
     try:
         if parent:

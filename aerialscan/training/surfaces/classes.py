@@ -56,11 +56,3 @@ def widened(
                     [classes, *[classes.mean(axis, True)] * (want - have), overlays], axis
                 )
     return wider
-
-
-def learn_only_new_outputs(parameter: torch.nn.Parameter, old_shape: torch.Size, old_classes: int) -> None:
-    """A widened layer learns at a high rate, which would spoil the outputs that it already had."""
-    (axis,) = (axis for axis, size in enumerate(parameter.shape) if size != old_shape[axis])
-    is_new = torch.zeros_like(parameter)
-    is_new.narrow(axis, old_classes, parameter.shape[axis] - old_shape[axis]).fill_(1)
-    parameter.register_hook(lambda gradient: gradient * is_new.to(gradient.device))
