@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 @click.option("--threshold", type=float, metavar="X", help="Another score limit for cars than the model's.")
 @options.min_area
 @options.scanning
-@click.option("--no-measure", "measure", flag_value=False, default=True, help="Only find cars and surfaces.")
-def scan(**given: Any) -> None:
+@click.option("--no-measure", is_flag=True, help="Only find cars and surfaces.")
+def scan(no_measure: bool, **given: Any) -> None:
     """Do the whole job: find cars and surfaces, and measure them.
 
     SCENE is a raster, a URL, a folder or zip file of rasters, or - for a list on standard input.
@@ -44,7 +44,7 @@ def scan(**given: Any) -> None:
         from aerialscan.analysis.inputs.options import parse_population
 
         given["population"] = parse_population(given["population"])
-    run_scan(run, given, _closing_lines)
+    run_scan(run, {**given, "measure": not no_measure}, _closing_lines)
 
 
 _own = {option.name for option in scan.params}
