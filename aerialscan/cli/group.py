@@ -65,7 +65,8 @@ def _exit_statuses() -> Iterator[None]:
         failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
         raise failure from None
     except click.UsageError as error:
-        error.message = redact(error.message)  # click repeats the words that it cannot place
+        # Click repeats the words that it cannot place.
+        error.message = redact(error.message)  # type: ignore[misc]
         raise
     except BrokenPipeError:
         raise click.exceptions.Exit(0) from None  # the reader has all that it wants
