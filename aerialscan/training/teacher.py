@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aerialscan.cars.decode import decode_cars
+from aerialscan.cars.votes import sigmoid
 from aerialscan.geo.grid import Box, ceil_div
 from aerialscan.imagery.mosaic import Pixels
 from aerialscan.inference.model import Model
@@ -42,7 +43,7 @@ class Teacher:
             core, box, image = (_divided(part, cell_px) for part in (window.core, window.box, whole))
             logits[:, *core.within(image)] = output[:, *core.within(box)]
         odds = np.exp(logits[:classes] - logits[:classes].max(0))
-        probabilities = np.concatenate([odds / odds.sum(0), (1 + np.tanh(logits[classes:] / 2)) / 2])
+        probabilities = np.concatenate([odds / odds.sum(0), sigmoid(logits[classes:])])
         return np.round(255 * probabilities).astype(np.uint8).transpose(1, 2, 0).copy()
 
     def _whole_strides(self, rgba: np.ndarray) -> Box:
