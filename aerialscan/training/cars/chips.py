@@ -23,6 +23,8 @@ from aerialscan.training.recipe import Recipe
 _KINDS = {"front": 0.24, "car": 0.1, "doubtful car": 0.21, "no car": 0.45}
 """How often a chip shows each. A `front` is a car whose front is labelled."""
 _DOUBTFUL_BELOW = 0.85
+_SURE_FRONT_LOGIT = 2.0
+"""Few cars have a labelled front, so the first network gives those that it is this sure of."""
 _JITTER_PX, _JITTER_DEG = 1.2, 6
 _SMOOTHING = 0.02
 """Some labels are wrong, so no target is quite certain."""
@@ -35,6 +37,7 @@ class _Spot:
     axis_deg: float
     car: int | None
     """The labelled car that it stands for."""
+    heading_deg: float = np.nan
 
 
 class _Pool(NamedTuple):
@@ -79,7 +82,7 @@ class ChipLesson:
         verdict[IS_CAR] = spot.car is not None
         if spot.car is not None:
             verdict[CENTRE] = view.points(labels.xy[spot.car]) - height / 2
-            verdict[FRONT_IS_UP] = (1 + np.sign(np.cos(view.angles(labels.heading_deg[[spot.car]])[0]))) / 2
+            verdict[FRONT_IS_UP] = (1 + np.sign(np.cos(view.angles(np.array([spot.heading_deg]))[0]))) / 2
         return rgb[:, (height - width) // 2 : (height + width) // 2], verdict
 
     def review(self, network: Network) -> None:
@@ -102,13 +105,19 @@ def _spots(image: CarImage, first: Network, pixel_m: float) -> list[tuple[str, _
     to_car, nearest_car = KDTree(labels.xy).query(found.xy)
     at_lure = KDTree(labels.lures_xy).query(found.xy)[0] < reach_px
     ignored, spots = image.is_ignored(found.xy), []
+    guessed_deg = np.degrees(found.axis_rad) + np.where(found.front_logit < 0, 180, 0)
+    guessed_deg[np.abs(found.front_logit) < _SURE_FRONT_LOGIT] = np.nan
     for index, (xy, axis_deg, probability) in enumerate(
         zip(found.xy, np.degrees(found.axis_rad), found.probability, strict=True)
     ):
         if to_car[index] < reach_px:
-            spot = _Spot(image, xy, axis_deg, nearest_car[index])
+            heading_deg = labels.heading_deg[nearest_car[index]]
+            has_front = not np.isnan(heading_deg)
+            spot = _Spot(
+                image, xy, axis_deg, nearest_car[index], heading_deg if has_front else guessed_deg[index]
+            )
             spots.append(("car" if probability >= _DOUBTFUL_BELOW else "doubtful car", spot, 1.0))
-            if not np.isnan(labels.heading_deg[spot.car]):
+            if has_front:
                 spots.append(("front", spot, 1.0))
         elif at_lure[index] or not (ignored[index] or probability >= LIKELY_UNLABELLED_FROM):
             spots.append(("no car", _Spot(image, xy, axis_deg, None), probability**0.5))
@@ -117,7 +126,8 @@ def _spots(image: CarImage, first: Network, pixel_m: float) -> list[tuple[str, _
     for car in np.flatnonzero(
         (proposed.query(labels.xy)[0] >= reach_px) & ~np.isnan(labels.axis_deg)
     ).tolist():
-        spots.append(("doubtful car", _Spot(image, labels.xy[car], labels.axis_deg[car], car), 1.0))
+        spot = _Spot(image, labels.xy[car], labels.axis_deg[car], car, labels.heading_deg[car])
+        spots.append(("doubtful car", spot, 1.0))
     for index, xy in enumerate(labels.lures_xy[proposed.query(labels.lures_xy)[0] >= reach_px]):
         any_axis_deg = index * 137.5
         spots.append(("no car", _Spot(image, xy, any_axis_deg, None), 0.2))

@@ -118,6 +118,7 @@ class Informed(Network):
         self.probe.dino.load_pretrained()
 
     def take_over(self, weights: dict[str, torch.Tensor]) -> None:
+        self.keeps_statistics = True  # a batch of so few tiles says little about them
         if weights.keys() == self.slim.state_dict().keys():
             self.slim.load_state_dict(weights)
             self.probe.dino.load_pretrained()
