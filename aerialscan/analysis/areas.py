@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
+from aerialscan.analysis.batches import batches
 from aerialscan.geo.components import connected_components
 
 _PIECE_POINTS = 200
@@ -101,6 +102,18 @@ def _clipped(shape: shapely.Geometry, box: list[float]) -> shapely.Geometry:
         return shapely.multipolygons(polygon_parts(shapely.intersection(whole, shapely.box(*box))))
 
 
+def query_points(
+    tree: shapely.STRtree, xy: np.ndarray, predicate: str, distance_m: float | None = None
+) -> np.ndarray:
+    """As `tree.query`, without a geometry for every point at once."""
+    return np.hstack(
+        [
+            tree.query(shapely.points(xy[some]), predicate, distance_m) + [[some.start], [0]]
+            for some in batches(len(xy))
+        ]
+    )
+
+
 class Places:
     """Polygons in metres to count and sum within: lots, zones or scanned ground."""
 
@@ -125,7 +138,7 @@ class Places:
 
     def holding(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of a point and a place that it lies in. One on a shared border lies in just one of them."""
-        point, piece = self._tree.query(shapely.points(xy + _NUDGE_M), "within")
+        point, piece = query_points(self._tree, xy + _NUDGE_M, "within")
         return point, self._pieces[1][piece]
 
     def smallest_holding(self, xy: np.ndarray) -> np.ndarray:
@@ -144,7 +157,7 @@ class Places:
         return np.bincount(self.holding(xy)[1], minlength=len(self))
 
     def is_near(self, xy: np.ndarray, distance_m: float) -> np.ndarray:
-        return np.isin(np.arange(len(xy)), self._tree.query(shapely.points(xy), "dwithin", distance_m)[0])
+        return np.isin(np.arange(len(xy)), query_points(self._tree, xy, "dwithin", distance_m)[0])
 
     def area_of(self, other: "Places") -> np.ndarray:
         """For each place, the area that the other's shapes take in it."""

@@ -123,6 +123,9 @@ def _study(findings: Findings, wanted: Sequence[LayerSpec], own: OwnInputs, zoni
     # The user's files come first, since they may yet be refused.
     own_lots, own_zones = supplied(own.lots, "Polygon"), supplied(zoning.zones, "Polygon")
     own_streets, no_parking = supplied(own.streets, "LineString"), supplied(own.no_parking, None)
+    layers = {}
+    if FOOTWAYS in wanted:  # its graph is given up before the streets take their memory
+        layers[FOOTWAYS] = footways_layer(findings)
     surface = findings.surfaces_with(Role.STREET)
     parking = told_apart(findings.surfaces_with(Role.PARKING), surface)
     lots = Lots.surveyed(own_lots) if own_lots else Lots.found(parking.lots, findings.plane)
@@ -138,8 +141,9 @@ def _study(findings: Findings, wanted: Sequence[LayerSpec], own: OwnInputs, zoni
     on_street = parked_at_kerb = np.zeros(len(findings.car_xy), bool)
     if findings.cars is not None and (findings.surfaces is not None or own_lots or own_streets):
         # A car's place does not depend on whose lines the rows follow.
-        judged_by = network.stretches if network else stretches
-        points = None if judged_by is None else KerbPoints.of(judged_by.sections)
+        points = None if kerbs is None else kerbs.points
+        if network and own_streets:
+            points = KerbPoints.of(network.stretches.sections)
         in_own_lot = (lot_of_car >= 0) & lots.are_surveyed
         corrections = Corrections(findings)
         places = corrections.applied(*car_places(findings, parking, roadway, points, in_own_lot))
@@ -150,7 +154,6 @@ def _study(findings: Findings, wanted: Sequence[LayerSpec], own: OwnInputs, zoni
             parked_in_lot &= in_own_lot | places.is_corrected
         lot_of_car = lots.of_placed_cars(findings.car_xy, lot_of_car, parked_in_lot)
 
-    layers = {}
     if PARKING in wanted:
         layers[PARKING] = parking_layer(lots, lot_of_car, findings)
     if ZONES in wanted:
@@ -163,6 +166,4 @@ def _study(findings: Findings, wanted: Sequence[LayerSpec], own: OwnInputs, zoni
             kerbs.stretches, findings.car_xy[on_street], kerbs.sidewalks, findings
         )
         layers[KERBS] = kerbs_layer(kerbs, parked_at_kerb, forbidden, surveyed, findings)
-    if FOOTWAYS in wanted:
-        layers[FOOTWAYS] = footways_layer(findings)
     return _Study(layers, places, car_fields)

@@ -27,7 +27,7 @@ def repaired(frame: GeoDataFrame, name: str) -> GeoDataFrame:
     """With valid shapes, and with a collection of one kind of shape as the Multi of that kind."""
     geometry = frame.geometry.to_numpy().copy()
     points, owner = shapely.get_coordinates(geometry, return_index=True)
-    for row in owner[~np.isfinite(points).all(1)]:
+    for row in frame.index[owner[~np.isfinite(points).all(1)]]:
         raise DataError(f"{name}: feature {row + 1} has coordinates that are not numbers: draw it again")
     if frame.crs and frame.crs.is_geographic and (np.abs(points[:, 1]) > 100).any():
         raise DataError(

@@ -100,6 +100,8 @@ def read_layer(
         frame = pyogrio.read_dataframe(source, layer=which, fids=keys, force_2d=True, on_invalid="fix")
         if keys is None:
             _restore_whole_numbers(frame, source, which)
+        else:
+            frame.index = keys - 1  # so that an error names the feature, and not its place among these
     if collection and len(frame) != len(collection["features"]):
         raise DataError(f"{path} has features that GDAL cannot read: save it again from QGIS")
     _refuse_damaged_text(frame, path)

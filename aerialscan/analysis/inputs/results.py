@@ -11,6 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from aerialscan.analysis.areas import Places, dissolved, polygon_parts, polygons_only, repaired
+from aerialscan.analysis.batches import joined
 from aerialscan.analysis.inputs.plane import Plane, with_short_edges
 from aerialscan.errors import DataError
 from aerialscan.geo.ground import Ground, reproject
@@ -128,26 +129,22 @@ def open_result(path: Path) -> ResultFile:
 
 def read_findings(file: ResultFile, plane: Plane | None = None) -> Findings:
     """On a plane of its own, or on that of another date."""
-    frames = {layer: file.read(layer, keep_shapeless=True) for layer in SCANNED if file.has(layer)}
-    car_rows = len(frames.get(CARS, ()))
-    frames = {layer: frame[~shapeless(frame)] for layer, frame in frames.items()}
-    grounds = {layer: _ground_of(file, layer, frames) for layer in frames}
-    plane = plane or _plane_of(file, frames, next(iter(grounds.values())))
+    grounds = {layer: _ground_of(file, layer) for layer in SCANNED if file.has(layer)}
+    plane = plane or _plane_of(file, next(iter(grounds.values())))
     if any(bool(ground.flat_unit_m) != (plane.local_crs is None) for ground in grounds.values()):
         raise DataError(
             f"{file.path} cannot be laid over the other layers, as only some have a CRS: "
             "scan them all with a georeference, or all with --gsd"
         )
-    cars = _cars(frames[CARS], plane, grounds[CARS]) if CARS in frames else None
-    surfaces = _surfaces(file, frames[SURFACES], plane, grounds[SURFACES]) if SURFACES in frames else None
+    cars, car_rows = _cars(file, plane, grounds[CARS]) if CARS in grounds else (None, 0)
+    surfaces, drawn = _surfaces(file, plane, grounds[SURFACES]) if SURFACES in grounds else (None, None)
     scanned = {}
     for layer, ground in grounds.items():
         shapes = _covered_shapes(file, layer)
         # A scan of no ground, such as one outside its --aoi, leaves a row without a shape.
-        if len(shapes) or (file.coverage(layer) and frames[layer].empty):
+        if len(shapes) or (file.coverage(layer) and not len(file.bounds(layer))):
             crs = file.crs(COVERAGE)
             scanned[layer] = Places(dissolved(_in_metres(shapes, plane, Ground.of(crs) if crs else ground)))
-    drawn = _drawn_sidewalks(file, frames[SURFACES], plane, grounds[SURFACES]) if SURFACES in frames else None
     findings = Findings(
         file.path, plane, cars, surfaces, scanned, file.classes, _crossings(file, plane), drawn, car_rows
     )
@@ -163,12 +160,12 @@ def _in_metres(polygons: np.ndarray, plane: Plane, ground: Ground) -> np.ndarray
     return plane.to_metres(with_short_edges(polygons, ground), ground)
 
 
-def _ground_of(file: ResultFile, layer: LayerSpec, frames: dict[LayerSpec, GeoDataFrame]) -> Ground:
+def _ground_of(file: ResultFile, layer: LayerSpec) -> Ground:
     if crs := file.crs(layer):
         return Ground.of(crs)
     pixel_m = max((row.pixel_m or 0 for row in file.coverage()), default=0)
-    if not pixel_m > 0 and SURFACES in frames:
-        surfaces = frames[SURFACES]
+    if not pixel_m > 0 and file.has(SURFACES):
+        surfaces = file.read(SURFACES)
         pixel_m = np.sqrt(surfaces["area_m2"] / shapely.area(surfaces.geometry.to_numpy())).median()
     if not pixel_m > 0:
         raise DataError(
@@ -178,46 +175,52 @@ def _ground_of(file: ResultFile, layer: LayerSpec, frames: dict[LayerSpec, GeoDa
     return Ground(None, float(pixel_m))
 
 
-def _plane_of(file: ResultFile, frames: dict[LayerSpec, GeoDataFrame], ground: Ground) -> Plane:
+def _plane_of(file: ResultFile, ground: Ground) -> Plane:
     """Around the middle feature, since the middle of the bounds is wrong across the antimeridian."""
-    shapes_of = {layer: frame.geometry.to_numpy() for layer, frame in frames.items()}
-    for layer, shapes in (shapes_of | {COVERAGE: _covered_shapes(file)}).items():
-        if len(shapes) and ground.crs and not ground.flat_unit_m and (crs := file.crs(layer)):
-            corners = shapely.bounds(shapes)[:, :2]
-            middle = shapely.Point(corners[np.argsort(corners[:, 0])[len(corners) // 2]])
+    for layer in (*filter(file.has, SCANNED), COVERAGE):
+        bounds = shapely.bounds(_covered_shapes(file)) if layer == COVERAGE else file.bounds(layer)
+        if len(bounds) and ground.crs and not ground.flat_unit_m and (crs := file.crs(layer)):
+            middle = shapely.Point(bounds[np.argsort(bounds[:, 0])[len(bounds) // 2], :2])
             return Plane.around(ground, *reproject(middle, crs, ground.crs).coords[0])
     return Plane.around(ground, 0, 0)
 
 
-def _cars(frame: GeoDataFrame, plane: Plane, ground: Ground) -> pandas.DataFrame:
+def _cars(file: ResultFile, plane: Plane, ground: Ground) -> tuple[pandas.DataFrame, int]:
+    """With the number of the layer's rows."""
+    rows = file.read(CARS, keep_shapeless=True)
+    frame = rows[~shapeless(rows)]
     parts, row = shapely.get_parts(frame.geometry.to_numpy(), return_index=True)
     xy = shapely.get_coordinates(plane.to_metres(shapely.centroid(parts), ground))
     added = [name for field in CARS.added for name in (field.name, record_of(field.name))]
     cars = pandas.DataFrame(frame).reindex(columns=[*_CAR_FIELDS, *added]).iloc[row]
-    return cars.reset_index(names="row").assign(x=xy[:, 0], y=xy[:, 1])
+    return cars.reset_index(names="row").assign(x=xy[:, 0], y=xy[:, 1]), len(rows)
 
 
-def _surfaces(file: ResultFile, frame: GeoDataFrame, plane: Plane, ground: Ground) -> dict[str, Places]:
+def _surfaces(file: ResultFile, plane: Plane, ground: Ground) -> tuple[dict[str, Places], Places]:
+    """Each class, and the sidewalks that an analyst drew."""
     if not file.has_field(SURFACES, "class"):
         raise DataError(
             f"{file.path} has no field named class in its layer {SURFACES}: restore it, or segment again"
         )
-    names, outlined = frame["class"].fillna("(null)"), [each.name for each in file.classes.outlined]
-    if len(unknown := names[~names.isin(file.classes.names)]):
+    parts = [(np.array([], object), np.array([], object), np.array([], bool))]
+    for frame in file.batches(SURFACES):
+        shapes = _in_metres(polygons_only(frame.geometry.to_numpy()), plane, ground)
+        parts.append((frame["class"].fillna("(null)").to_numpy(object), shapes, _is_drawn(frame, shapes)))
+    names, shapes, is_drawn = joined(parts)
+    outlined = [each.name for each in file.classes.outlined]
+    if len(unknown := names[~np.isin(names, file.classes.names)]):
         log.warning(
             "%s: %d surfaces are left out, as their class is none of %s: %s",
-            *(file.path, len(unknown), ", ".join(outlined), ", ".join(unknown.unique()[:5])),
+            *(file.path, len(unknown), ", ".join(outlined), ", ".join(pandas.unique(unknown)[:5])),
         )
-    shapes = _in_metres(polygons_only(frame.geometry.to_numpy()), plane, ground)
-    return {name: Places(dissolved(shapes[(names == name).to_numpy(bool)])) for name in outlined}
+    drawn_sidewalks = Places(shapes[is_drawn & np.isin(names, file.classes.names_with(Role.SIDEWALK))])
+    return {name: Places(dissolved(shapes[names == name])) for name in outlined}, drawn_sidewalks
 
 
-def _drawn_sidewalks(file: ResultFile, frame: GeoDataFrame, plane: Plane, ground: Ground) -> Places:
+def _is_drawn(frame: GeoDataFrame, in_metres: np.ndarray) -> np.ndarray:
     """A new feature has no score, and a reshaped one no longer has the area that the scan recorded."""
-    rows = frame[frame["class"].isin(file.classes.names_with(Role.SIDEWALK))]
-    shapes = _in_metres(polygons_only(rows.geometry.to_numpy()), plane, ground)
-    as_scanned = np.isclose(shapely.area(shapes), rows["area_m2"], rtol=_RESHAPED, atol=0.01)
-    return Places(shapes[~as_scanned | rows["score"].isna().to_numpy()])
+    as_scanned = np.isclose(shapely.area(in_metres), frame["area_m2"], rtol=_RESHAPED, atol=0.01)
+    return ~as_scanned | frame["score"].isna().to_numpy()
 
 
 def _crossings(file: ResultFile, plane: Plane) -> Places | None:

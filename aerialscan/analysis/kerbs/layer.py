@@ -6,6 +6,7 @@ import numpy as np
 import pandas
 import shapely
 
+from aerialscan.analysis.batches import batches
 from aerialscan.analysis.inputs.fields import beside
 from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.kerbs.points import KerbPoints
@@ -41,24 +42,31 @@ class Kerbs:
     @cached_property
     def lines(self) -> np.ndarray:
         """Each runs as its street does, from its first kerb to its last, and straight on past any gaps."""
-        points, course = self.points, self.stretches.sections.course
-        guessed = course.at(np.full((len(course), 2), _GUESSED_M)).swapaxes(0, 1).reshape(-1, 2)
-        has_kerb = self._has_kerb[points.kerb]
-        drawn = np.flatnonzero(self._is_kerb | ~has_kerb)
-        xy, run = np.where(has_kerb[:, None], points.xy, guessed)[drawn], points.run[drawn]
+        points = self.points
+        drawn = np.flatnonzero(self._is_kerb | ~self._has_kerb[points.kerb])
         lines = np.full(len(self), shapely.LineString(), object)
         if not len(drawn):
             return lines
-        # A point stands for a step of kerb, so each line goes on by half a step at both ends.
-        first, last = np.flatnonzero(np.diff(run, prepend=-1)), np.flatnonzero(np.diff(run, append=-1))
-        half_step = np.tile(course.ahead * course.step_m[:, None] / 2, (2, 1))[drawn]
-        xy = np.concatenate([(xy - half_step)[first], xy, (xy + half_step)[last]])
-        part = np.unique(np.concatenate([run[first], run, run[last]]), return_inverse=True)[1]
-        order = np.argsort(part, kind="stable")
-        parts = shapely.simplify(shapely.linestrings(xy[order], indices=part[order]), _SMOOTH_M)
+        first = np.flatnonzero(np.diff(points.run[drawn], prepend=-1))
+        cuts = np.unique(first[np.searchsorted(first, [some.start for some in batches(first[-1] + 1)])])
+        parts = np.concatenate([self._unbroken_lines(some) for some in np.split(drawn, cuts[1:])])
         kerb = points.kerb[drawn[first]]
         order = np.argsort(kerb, kind="stable")
         return shapely.multilinestrings(parts[order], indices=kerb[order], out=lines)
+
+    def _unbroken_lines(self, drawn: np.ndarray) -> np.ndarray:
+        """One for each run of these kerb points."""
+        points, course = self.points, self.stretches.sections.course
+        station, run = drawn % len(course), points.run[drawn]
+        guessed = course.xy[station] + points.outward[drawn] * _GUESSED_M
+        xy = np.where(self._has_kerb[points.kerb[drawn], None], points.xy[drawn], guessed)
+        # A point stands for a step of kerb, so each line goes on by half a step at both ends.
+        first, last = np.flatnonzero(np.diff(run, prepend=-1)), np.flatnonzero(np.diff(run, append=-1))
+        half_step = course.ahead[station] * course.step_m[station, None] / 2
+        xy = np.concatenate([(xy - half_step)[first], xy, (xy + half_step)[last]])
+        part = np.unique(np.concatenate([run[first], run, run[last]]), return_inverse=True)[1]
+        order = np.argsort(part, kind="stable")
+        return shapely.simplify(shapely.linestrings(xy[order], indices=part[order]), _SMOOTH_M)
 
     @cached_property
     def sidewalks(self) -> pandas.DataFrame:

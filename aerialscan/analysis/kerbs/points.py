@@ -8,6 +8,7 @@ import shapely
 from scipy.spatial import cKDTree
 
 from aerialscan.analysis.areas import Places
+from aerialscan.analysis.batches import batches
 from aerialscan.analysis.streets.outlines import cross
 from aerialscan.analysis.streets.sections import Sections
 
@@ -92,10 +93,11 @@ class KerbPoints:
     def meets(self, shapes: np.ndarray, inside_m: np.ndarray | float, behind_m: float) -> np.ndarray:
         """Whether a shape touches each point's cross-section, from within the street to behind the kerb."""
         met = np.zeros(len(self), bool)
-        if len(shapes):
-            points = np.flatnonzero(self.is_kerb)
+        tree, inside_m = shapely.STRtree(shapes), np.broadcast_to(inside_m, len(self))
+        all_points = np.flatnonzero(self.is_kerb & (len(shapes) > 0))
+        for some in batches(len(all_points)):
+            points = all_points[some]
             xy, outward = self.xy[points], self.outward[points]
-            start = xy - outward * np.broadcast_to(inside_m, len(self))[points, None]
-            tree = shapely.STRtree(shapely.linestrings(np.stack([start, xy + outward * behind_m], 1)))
-            met[points[tree.query(shapes, "intersects")[1]]] = True
+            ends = np.stack([xy - outward * inside_m[points, None], xy + outward * behind_m], 1)
+            met[points[tree.query(shapely.linestrings(ends), "intersects")[0]]] = True
         return met

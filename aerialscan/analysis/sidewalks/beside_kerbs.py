@@ -6,7 +6,7 @@ import numpy as np
 import pandas
 import shapely
 
-from aerialscan.analysis.areas import Places
+from aerialscan.analysis.batches import joined, shape_batches
 from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.sidewalks.surroundings import Surroundings
 from aerialscan.analysis.sidewalks.widths import is_modelled, line_widths
@@ -53,33 +53,38 @@ def sidewalks_beside(kerbs: np.ndarray, away_is_left: np.ndarray, findings: Find
     if sidewalks is None or not len(kerbs):
         return audit
 
-    stations, around = Stations.along(kerbs, _STEP_M), Surroundings(findings)
-    row = row[stations.line]
-    away = left_of(stations.ahead) * np.where(np.asarray(away_is_left)[row], 1, -1)[:, None]
-    sections = _sections(stations.xy, away, sidewalks, around, ScanEdge(findings.scanned.get(SURFACES)))
-    step_m = (shapely.length(kerbs) / np.bincount(stations.line))[stations.line]
-    has_sidewalk = _continuous(sections, stations, step_m, away, around)
+    edges, around = Outlines(sidewalks.shapes), Surroundings(findings)
+    scan_edge = ScanEdge(findings.scanned.get(SURFACES))
 
-    kerb_m, known_m, sidewalk_length_m = (
-        np.bincount(row, step_m * counts, len(audit))
-        for counts in (sections.is_kerb, sections.is_known | has_sidewalk, has_sidewalk)
-    )
+    def measured(some: np.ndarray) -> tuple[np.ndarray, ...]:
+        stations = Stations.along(kerbs[some], _STEP_M)
+        own_row = row[some][stations.line]
+        away = left_of(stations.ahead) * np.where(np.asarray(away_is_left)[own_row], 1, -1)[:, None]
+        sections = _sections(stations.xy, away, edges, around, scan_edge)
+        step_m = (shapely.length(kerbs[some]) / np.bincount(stations.line))[stations.line]
+        has_sidewalk = _continuous(sections, stations, step_m, away, around)
+        modelled = is_modelled(stations.xy + away * np.nan_to_num(sections.middle_m)[:, None], findings)
+        counts = np.column_stack([sections.is_kerb, sections.is_known | has_sidewalk, has_sidewalk])
+        return own_row, step_m, counts, np.where(has_sidewalk, sections.width_m, np.nan), modelled
+
+    batches = shape_batches(kerbs, shapely.length(kerbs) / _STEP_M)
+    row, step_m, counts, section_m, modelled = joined(map(measured, batches))
+    kerb_m, known_m, sidewalk_length_m = (np.bincount(row, step_m * each, len(audit)) for each in counts.T)
     in_view = (known_m > 0) & (known_m >= _KNOWN_SHARE * kerb_m)
     share = sidewalk_length_m / np.where(in_view, known_m, np.nan)
-    modelled = is_modelled(stations.xy + away * np.nan_to_num(sections.middle_m)[:, None], findings)
-    width_m = line_widths(np.where(has_sidewalk, sections.width_m, np.nan), row, modelled)["width_m"]
+    width_m = line_widths(section_m, row, modelled)["width_m"]
     audit["sidewalk_share"] = share.round(2)
     audit["sidewalk_m"] = np.where(share == 0, 0, width_m.reindex(audit.index).where(in_view))
     return audit
 
 
 def _sections(
-    kerb: np.ndarray, away: np.ndarray, sidewalks: Places, around: Surroundings, scan_edge: ScanEdge
+    kerb: np.ndarray, away: np.ndarray, edges: Outlines, around: Surroundings, scan_edge: ScanEdge
 ) -> _Sections:
     def at(distance_m: np.ndarray | float, which: np.ndarray) -> np.ndarray:
         return kerb[which] + away[which] * np.broadcast_to(distance_m, len(kerb))[which, None]
 
-    hits = Outlines(sidewalks.shapes).cast(kerb - away * _ASTRAY_M, away, _ASTRAY_M + _VERGE_M + _WIDEST_M)
+    hits = edges.cast(kerb - away * _ASTRAY_M, away, _ASTRAY_M + _VERGE_M + _WIDEST_M)
     near_m = hits.first(entering=True)
     far_m = hits.first(entering=False, beyond_m=near_m)
     is_too_wide = far_m > near_m + _WIDEST_M

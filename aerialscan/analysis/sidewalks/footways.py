@@ -1,9 +1,11 @@
 """The layer `footways`: the network with its widths."""
 
 import numpy as np
+import pandas
 import shapely
 
 from aerialscan.analysis.areas import Places, dissolved
+from aerialscan.analysis.batches import shape_batches
 from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.layers import Measured, to_layer, total
 from aerialscan.analysis.sidewalks.network import network
@@ -28,13 +30,7 @@ def footways_layer(findings: Findings) -> Measured:
     paint = Places(dissolved(marked.shapes)) if marked else nothing
     lines, nodes, is_crossing = network(sidewalks.shapes, paint.shapes, Surroundings(findings))
 
-    scan_edge = ScanEdge(findings.scanned.get(SURFACES))
-    stations = Stations.along(lines, _STEP_M)
-    on_crossing = is_crossing[stations.line]
-    width_m = np.empty(len(stations.xy))
-    for which, surface in ((~on_crossing, sidewalks), (on_crossing, paint)):
-        width_m[which] = _sections_m(stations.xy[which], left_of(stations.ahead[which]), surface, scan_edge)
-    widths = line_widths(width_m, stations.line, ~on_crossing & is_modelled(stations.xy, findings))
+    widths = _widths(lines, is_crossing, sidewalks, paint, findings)
     length_m = shapely.length(lines).round(1)
     fields = {
         "kind": np.where(is_crossing, CROSSING_KIND, SIDEWALK_KIND).astype(object),
@@ -51,10 +47,27 @@ def footways_layer(findings: Findings) -> Measured:
     return Measured(to_layer(FOOTWAYS, fields, findings.plane.to_map(lines), findings.plane), totals)
 
 
-def _sections_m(xy: np.ndarray, across: np.ndarray, surface: Places, scan_edge: ScanEdge) -> np.ndarray:
+def _widths(
+    lines: np.ndarray, is_crossing: np.ndarray, sidewalks: Places, paint: Places, findings: Findings
+) -> pandas.DataFrame:
+    scan_edge = ScanEdge(findings.scanned.get(SURFACES))
+    sidewalk_edges, paint_edges = Outlines(sidewalks.shapes), Outlines(paint.shapes)
+
+    def of_batch(some: np.ndarray) -> pandas.DataFrame:
+        stations = Stations.along(lines[some], _STEP_M)
+        line, width_m = some[stations.line], np.empty(len(stations.xy))
+        on_crossing = is_crossing[line]
+        for which, edges in ((~on_crossing, sidewalk_edges), (on_crossing, paint_edges)):
+            width_m[which] = _sections_m(stations.xy[which], left_of(stations.ahead[which]), edges, scan_edge)
+        return line_widths(width_m, line, ~on_crossing & is_modelled(stations.xy, findings))
+
+    return pandas.concat(map(of_batch, shape_batches(lines, shapely.length(lines) / _STEP_M))).sort_index()
+
+
+def _sections_m(xy: np.ndarray, across: np.ndarray, edges: Outlines, scan_edge: ScanEdge) -> np.ndarray:
     """The surface's width through each point. NaN off the surface, and where an edge is not in view."""
     origin = xy - across * _REACH_M
-    hits = Outlines(surface.shapes).cast(origin, across, 2 * _REACH_M)
+    hits = edges.cast(origin, across, 2 * _REACH_M)
     # The last edge before the line must lead into the surface, and the first one after it out.
     before = hits.distance_m < _REACH_M
     entered_m, left_m = np.full((2, len(origin)), -np.inf)

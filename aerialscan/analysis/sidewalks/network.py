@@ -29,6 +29,13 @@ class Network(NamedTuple):
     is_crossing: np.ndarray
 
 
+class _Graph(NamedTuple):
+    xy: np.ndarray
+    radius_m: np.ndarray
+    links: np.ndarray
+    first_crossing_node: int
+
+
 class _Lines(NamedTuple):
     """Links in the order in which they are walked, and the line that each is part of."""
 
@@ -47,17 +54,12 @@ class _Lines(NamedTuple):
 
 def network(sidewalks: np.ndarray, marked: np.ndarray, around: Surroundings) -> Network:
     """From the polygons of sidewalks and of marked crossings."""
-    walks = skeleton(sidewalks)
-    crossings = crossing_links(marked, walks, around)
-    xy = np.concatenate([walks.xy, crossings.xy])
-    links = np.concatenate([walks.links, bridges(walks, around), crossings.links])
-    links = np.stack(np.divmod(np.unique(np.sort(links, 1) @ (len(xy), 1)), max(len(xy), 1)), 1)
-
-    lines = _lines(links, len(xy), len(walks.xy))
-    lines = _lines(lines.links[~_is_twig(lines, xy)[lines.line]], len(xy), len(walks.xy))
+    xy, radius_m, links, first_crossing_node = _graph(sidewalks, marked, around)
+    lines = _lines(links, len(xy), first_crossing_node)
+    links = lines.links[~_is_twig(lines, xy)[lines.line]]
+    lines = _lines(links, len(xy), first_crossing_node)
     end_nodes = lines.end_nodes
     xy = _smoothed(xy, lines)
-    radius_m = np.append(walks.radius_m, np.zeros(len(crossings.xy)))
     least_radius_m = np.full(len(end_nodes), np.inf)
     np.minimum.at(least_radius_m, lines.line, radius_m[lines.links].min(1))
     # Each link gives its first node, and the last link of a line its second node too.
@@ -70,24 +72,34 @@ def network(sidewalks: np.ndarray, marked: np.ndarray, around: Surroundings) -> 
     )
 
 
+def _graph(sidewalks: np.ndarray, marked: np.ndarray, around: Surroundings) -> _Graph:
+    walks = skeleton(sidewalks)
+    crossings = crossing_links(marked, walks, around)
+    links = np.concatenate([walks.links, bridges(walks, around), crossings.links])
+    count = max(len(walks.xy) + len(crossings.xy), 1)
+    each_once = np.stack(np.divmod(np.unique(np.sort(links, 1) @ (count, 1)), count), 1).astype(np.int32)
+    radius_m = np.append(walks.radius_m, np.zeros(len(crossings.xy)))
+    return _Graph(np.concatenate([walks.xy, crossings.xy]), radius_m, each_once, len(walks.xy))
+
+
 def _lines(links: np.ndarray, node_count: int, first_crossing_node: int) -> _Lines:
     """A line ends at a junction, at a dead end, and where a sidewalk turns into a crossing."""
     paths = traced_paths(node_count, links)
-    path = np.repeat(np.arange(len(paths)), [len(nodes) for nodes in paths])
-    nodes = np.concatenate([np.empty(0, int), *paths])
+    path = np.repeat(np.arange(len(paths), dtype=np.int32), [len(nodes) for nodes in paths])
+    nodes = np.concatenate([np.empty(0, np.int32), *paths])
     within = np.diff(path) == 0
     links, path = np.stack([nodes[:-1], nodes[1:]], 1)[within], path[1:][within]
     is_crossing = (links >= first_crossing_node).any(1)
     # One crossing may start on the very node of a sidewalk at which another ends.
     starts = (np.diff(path, prepend=-1) > 0) | (is_crossing & (links[:, 0] < first_crossing_node))
     starts[1:] |= is_crossing[:-1] & ~is_crossing[1:]
-    return _Lines(links, np.cumsum(starts) - 1, is_crossing)
+    return _Lines(links, np.cumsum(starts, dtype=np.int32) - 1, is_crossing)
 
 
 def _is_twig(lines: _Lines, xy: np.ndarray) -> np.ndarray:
     """For each line. A twig has a dead end, and leaves a junction from which a longer way goes on."""
     ends = lines.end_nodes
-    length_m = np.bincount(lines.line, np.linalg.norm(np.diff(xy[lines.links], axis=1)[:, 0], axis=1))
+    length_m = np.bincount(lines.line, _lengths_m(lines.links, xy))
     arms = np.bincount(ends.ravel())[ends]
     piece = connected_components(len(xy), *ends.T)[ends[:, 0]]
     is_scrap = np.bincount(piece, length_m)[piece] < _SCRAP_M
@@ -98,10 +110,15 @@ def _is_twig(lines: _Lines, xy: np.ndarray) -> np.ndarray:
 def _smoothed(xy: np.ndarray, lines: _Lines) -> np.ndarray:
     """Laplacian smoothing of the nodes within sidewalks. A long link, such as a bridge, pulls less."""
     links = lines.links[~lines.is_crossing]
-    node, neighbour = links.ravel(), links[:, ::-1].ravel()
-    pull = 0.25 / np.linalg.norm(xy[node] - xy[neighbour], axis=1).clip(1)
-    pull[np.isin(node, lines.end_nodes)] = 0
-    for _ in range(_SMOOTHING_PASSES):
-        step = (xy[neighbour] - xy[node]) * pull[:, None]
-        xy = xy + np.stack([np.bincount(node, values, len(xy)) for values in step.T], 1)
+    is_fixed = np.isin(np.arange(len(xy)), lines.end_nodes)
+    pull = 0.25 / _lengths_m(links, xy).clip(1)
+    xy = xy.copy()
+    for values in list(xy.T) * _SMOOTHING_PASSES:
+        step = (values[links[:, 1]] - values[links[:, 0]]) * pull
+        moves = np.bincount(links[:, 0], step, len(xy)) - np.bincount(links[:, 1], step, len(xy))
+        values += np.where(is_fixed, 0, moves)
     return xy
+
+
+def _lengths_m(links: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    return np.hypot(*(values[links[:, 1]] - values[links[:, 0]] for values in xy.T))

@@ -1,9 +1,10 @@
 """The middle of the sidewalks as a graph, with a node every metre or so."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from aerialscan.analysis.batches import joined, shape_batches
 from aerialscan.analysis.streets.branches import Pruning, pruned_paths
 from aerialscan.analysis.streets.medial import medial_axis
 from aerialscan.analysis.streets.outlines import unit
@@ -15,8 +16,7 @@ _TAPER = 0.85
 _HEADING_NODES = 8
 
 
-@dataclass(frozen=True)
-class Skeleton:
+class Skeleton(NamedTuple):
     xy: np.ndarray
     radius_m: np.ndarray
     links: np.ndarray
@@ -28,6 +28,15 @@ class Skeleton:
 
 def skeleton(sidewalks: np.ndarray) -> Skeleton:
     """The pruned medial axis, without the tips that swerve into the corners of a sidewalk's end."""
+    parts, nodes = [], 0
+    for some in shape_batches(sidewalks):
+        part = _skeleton_of_batch(sidewalks[some])
+        parts.append(part._replace(links=part.links + nodes, dead_ends=part.dead_ends + nodes))
+        nodes += len(part.xy)
+    return Skeleton(*joined(parts))
+
+
+def _skeleton_of_batch(sidewalks: np.ndarray) -> Skeleton:
     axis = medial_axis(sidewalks)
     paths = pruned_paths(axis, _ON_FOOT)
     arms = np.bincount(np.array([path[[0, -1]] for path in paths], int).ravel(), minlength=len(axis.xy))

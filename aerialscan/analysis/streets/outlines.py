@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from aerialscan.analysis.batches import batches, joined, point_batches, shape_batches
+
+_EDGES_A_RUN = 6
+
 
 def rings_of(polygons: np.ndarray) -> np.ndarray:
     """Each runs with its polygon on the left."""
@@ -38,40 +42,77 @@ class Stations:
         if not len(xy):
             return Stations(xy, xy, owner, np.empty(0))
         # All lines end to end on one axis, so that one interpolation serves them all.
-        steps_m = np.where(np.diff(owner), 1, np.linalg.norm(np.diff(xy, axis=0), axis=1))
-        axis_m = np.append(0, np.cumsum(steps_m))
+        points = xy.view(complex)[:, 0]
+        axis_m = np.append(0, np.cumsum(np.where(np.diff(owner), 1, np.abs(np.diff(points)))))
+        start_m = axis_m[np.searchsorted(owner, np.arange(len(lines))).clip(max=len(xy) - 1)]
         length_m = shapely.length(lines)
         count = np.ceil(length_m / step_m).astype(int).clip(3)
         line = np.repeat(np.arange(len(lines)), count)
-        share_m = (length_m / count)[line]
-        along_m = (np.arange(len(line)) - (np.cumsum(count) - count)[line] + 0.5) * share_m
-        at_m = axis_m[np.searchsorted(owner, line)] + along_m
-        behind, here, ahead = (
-            np.stack([np.interp(at_m + shift * share_m, axis_m, values) for values in xy.T], -1)
-            for shift in (-0.5, 0, 0.5)
-        )
-        return Stations(here, unit(ahead - behind), line, along_m)
+        first, share_m = np.cumsum(count) - count, length_m / count
+        stations = Stations(np.empty((len(line), 2)), np.empty((len(line), 2)), line, np.empty(len(line)))
+        for some in batches(len(line)):
+            own = line[some]
+            along_m = (np.arange(some.start, some.stop) - first[own] + 0.5) * share_m[own]
+            at_m = start_m[own] + along_m + np.array([[-0.5], [0], [0.5]]) * share_m[own]
+            behind, here, ahead = np.interp(at_m, axis_m, points)[..., None].view(float)
+            stations.xy[some], stations.along_m[some] = here, along_m
+            stations.ahead[some] = unit(ahead - behind)
+        return stations
 
 
 class Outlines:
-    """The single edges of polygons in an index, so that a ray meets only those near it."""
+    """The edges of polygons, indexed in short runs, so that a ray meets only those near it."""
 
     def __init__(self, polygons: np.ndarray) -> None:
-        xy, ring = shapely.get_coordinates(rings_of(polygons), return_index=True)
-        self._edges = np.stack([xy[:-1], xy[1:]], 1)[np.diff(ring) == 0]
-        self._tree = shapely.STRtree(shapely.linestrings(self._edges))
+        self._xy, is_edge = joined(_corners(polygons[some]) for some in shape_batches(polygons))
+        end = np.flatnonzero(~is_edge)
+        first = np.append(0, end + 1)[:-1]
+        runs = np.ceil((end - first) / _EDGES_A_RUN).astype(int)
+        ring = np.repeat(np.arange(len(first)), runs)
+        self._first = first[ring] + (np.arange(len(ring)) - (np.cumsum(runs) - runs)[ring]) * _EDGES_A_RUN
+        self._end = np.minimum(self._first + _EDGES_A_RUN, end[ring])
+        low, high = (
+            extreme(extreme.reduceat(self._xy, self._first), self._xy[self._end])
+            for extreme in (np.minimum, np.maximum)
+        )
+        self._bounds = np.column_stack([low, high])
 
     def cast(self, origin: np.ndarray, direction: np.ndarray, reach_m: np.ndarray | float) -> "RayHits":
         """Ray casting: a ray from each origin along its unit direction."""
-        rays = np.stack([origin, origin + direction * np.reshape(reach_m, (-1, 1))], 1)
-        ray, edge = self._tree.query(shapely.linestrings(rays))
-        start, span = self._edges[edge, 0] - origin[ray], self._edges[edge, 1] - self._edges[edge, 0]
+        reach_m = np.broadcast_to(reach_m, len(origin))
+        together = point_batches(origin)
+        return RayHits(
+            len(origin), *joined(self._hits(rays, origin, direction, reach_m) for rays in together)
+        )
+
+    def _hits(
+        self, rays: np.ndarray, origin: np.ndarray, direction: np.ndarray, reach_m: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        ends = np.stack([origin[rays], origin[rays] + direction[rays] * reach_m[rays, None]], 1)
+        low, high = (
+            np.fmin.reduce(ends, (0, 1), initial=np.inf),
+            np.fmax.reduce(ends, (0, 1), initial=-np.inf),
+        )
+        left, bottom, right, top = self._bounds.T
+        near = np.flatnonzero((left <= high[0]) & (bottom <= high[1]) & (right >= low[0]) & (top >= low[1]))
+        diagonals = shapely.linestrings(self._bounds[near].reshape(-1, 2, 2))
+        ray, run = shapely.STRtree(diagonals).query(shapely.linestrings(ends))
+        edge = self._first[near[run], None] + np.arange(_EDGES_A_RUN)
+        in_run = edge < self._end[near[run], None]
+        ray, edge = rays[ray].repeat(in_run.sum(1)), edge[in_run]
+
+        start, span = self._xy[edge] - origin[ray], self._xy[edge + 1] - self._xy[edge]
         turn = cross(direction[ray], span)
         with np.errstate(divide="ignore", invalid="ignore"):
             distance_m, share = cross(start, span) / turn, cross(start, direction[ray]) / turn
-        hit = (np.abs(share - 0.5) <= 0.5 + 1e-9) & (distance_m >= 0)
-        hit &= distance_m <= np.broadcast_to(reach_m, len(origin))[ray]
-        return RayHits(len(origin), ray[hit], distance_m[hit], turn[hit] < 0)
+        hit = (np.abs(share - 0.5) <= 0.5 + 1e-9) & (distance_m >= 0) & (distance_m <= reach_m[ray])
+        return ray[hit], distance_m[hit], turn[hit] < 0
+
+
+def _corners(polygons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points of all rings, and whether an edge leads from each to the next."""
+    xy, ring = shapely.get_coordinates(rings_of(polygons), return_index=True)
+    return xy, np.diff(ring, append=-1) == 0
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ line, so it is negative where the line runs beyond that side of the street.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas
 from scipy.spatial import cKDTree
 
 from aerialscan.analysis.areas import Places
+from aerialscan.analysis.batches import batches
 from aerialscan.analysis.streets.outlines import Outlines, Stations, cross, left_of
 from aerialscan.analysis.streets.scan_edge import ScanEdge
 
@@ -48,12 +48,13 @@ class Course:
         kept = np.arange(len(step_m)) if scanned is None else np.flatnonzero(scanned.holds(stations.xy))
         line = stations.line[kept]
         starts = (np.diff(line, prepend=-1) != 0) | (np.diff(kept, prepend=-2) != 1)
-        return Course(stations.xy[kept], stations.ahead[kept], step_m[kept], row[line], np.cumsum(starts) - 1)
+        row, run = row[line].astype(np.int32), np.cumsum(starts, dtype=np.int32) - 1
+        return Course(stations.xy[kept], stations.ahead[kept], step_m[kept], row, run)
 
     def __len__(self) -> int:
         return len(self.xy)
 
-    @cached_property
+    @property
     def outward(self) -> np.ndarray:
         """As (station, side, xy)."""
         return left_of(self.ahead)[:, None] * np.array([[1], [-1]])
@@ -74,7 +75,7 @@ class Sections:
     in_mouth: np.ndarray
     """Where another street joins. `kerb_m` runs straight on past it."""
 
-    @cached_property
+    @property
     def middle(self) -> np.ndarray:
         offset_m = np.nan_to_num((self.kerb_m[:, 0] - self.kerb_m[:, 1]) / 2)
         return self.course.xy + self.course.outward[:, 0] * offset_m[:, None]
@@ -143,13 +144,13 @@ class Roadway:
 
 def running_median(values: np.ndarray, run: np.ndarray) -> np.ndarray:
     """Of the known values nearby in the same run, so it also fills short gaps. As (station, side)."""
-    window = np.arange(len(run))[:, None] + np.arange(-_SMOOTH_STEPS, _SMOOTH_STEPS + 1)
-    in_run = (window >= 0) & (window < len(run)) & (run.take(window, mode="clip") == run[:, None])
     medians = np.empty(values.shape)
-    for side, column in enumerate(values.T):
-        ordered = np.sort(np.where(in_run, column.take(window, mode="clip"), np.nan), axis=1)
-        known = np.count_nonzero(~np.isnan(ordered), axis=1)
-        medians[:, side] = ordered[np.arange(len(run)), known // 2]
+    for some in batches(len(run)):
+        window = np.arange(some.start, some.stop)[:, None] + np.arange(-_SMOOTH_STEPS, _SMOOTH_STEPS + 1)
+        in_run = (window >= 0) & (window < len(run)) & (run.take(window, mode="clip") == run[some, None])
+        ordered = np.sort(np.where(in_run[..., None], values.take(window, 0, mode="clip"), np.nan), axis=1)
+        known = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
+        medians[some] = np.take_along_axis(ordered, known // 2, 1)[:, 0]
     return medians
 
 
@@ -162,14 +163,15 @@ def shared_out(sections: Sections, is_astray: np.ndarray) -> Sections:
     course, kerb_m = sections.course, sections.kerb_m.copy()
     if not len(course):
         return sections
-    _, nearest = _nearest_station(course, np.ones(len(course), bool), sections.middle[is_astray])
+    _, nearest = _Claimants(course, np.ones(len(course), bool)).nearest(sections.middle[is_astray])
     kerb_m[np.flatnonzero(is_astray)[_runs_beside(course, np.flatnonzero(is_astray), nearest)]] = np.nan
 
-    station, side = np.nonzero(~np.isnan(kerb_m))
     may_claim = ~is_astray | ~np.isnan(kerb_m).all(1)
-    in_mouth = sections.in_mouth.copy()
-    if len(station):
-        distance_m, nearest = _nearest_station(course, may_claim, course.at(kerb_m)[station, side])
+    claimants, kerb_xy, in_mouth = _Claimants(course, may_claim), course.at(kerb_m), sections.in_mouth.copy()
+    for some in batches(len(course)):
+        station, side = np.nonzero(~np.isnan(kerb_m[some]))
+        station += some.start
+        distance_m, nearest = claimants.nearest(kerb_xy[station, side])
         beside = _runs_beside(course, station, nearest)
         half_width_m = np.nan_to_num(sections.kerb_m[nearest].mean(1), nan=STEP_M)
         crosses = (course.run[nearest] != course.run[station]) & ~beside & (distance_m < half_width_m)
@@ -183,12 +185,18 @@ def shared_out(sections: Sections, is_astray: np.ndarray) -> Sections:
     return replace(sections, width_m=width_m, kerb_m=kerb_m, in_mouth=in_mouth)
 
 
-def _nearest_station(course: Course, among: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A few centimetres of height let the first of two lines win, where one was drawn twice."""
-    height_m = 0.05 * np.sqrt(course.run / (course.run[-1] + 1))
-    tree = cKDTree(np.column_stack([course.xy, height_m])[among], balanced_tree=False)
-    distance_m, nearest = tree.query(np.column_stack([xy, np.zeros(len(xy))]))
-    return distance_m, np.flatnonzero(among)[nearest]
+class _Claimants:
+    """Stations. A few centimetres of height let the first of two lines win, where one was drawn twice."""
+
+    def __init__(self, course: Course, among: np.ndarray) -> None:
+        height_m = 0.05 * np.sqrt(course.run / (course.run[-1] + 1))
+        self._tree = cKDTree(np.column_stack([course.xy, height_m])[among], balanced_tree=False)
+        self._stations = np.flatnonzero(among)
+
+    def nearest(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to a station, and which it is."""
+        distance_m, nearest = self._tree.query(np.column_stack([xy, np.zeros(len(xy))]))
+        return distance_m, self._stations[nearest]
 
 
 def _runs_beside(course: Course, station: np.ndarray, other: np.ndarray) -> np.ndarray:
