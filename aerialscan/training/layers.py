@@ -28,9 +28,6 @@ class Network(nn.Module):
     keeps_statistics = False
     """Whether batch norm keeps its means and variances while training. Those of one town suit no other."""
 
-    widened: frozenset[str] = frozenset()
-    """The parameters that got outputs for new classes."""
-
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
@@ -51,7 +48,8 @@ class Network(nn.Module):
 
     def take_over(self, weights: dict[str, torch.Tensor]) -> None:
         """Start from a trained model's weights. Raises a RuntimeError if they are another network's."""
-        self.load_state_dict(weights)
+        new_heads = {name: tensor for name, tensor in self.state_dict().items() if "heads." in name}
+        self.load_state_dict(new_heads | weights)
 
     def rate_share(self, parameter_name: str) -> float:
         """The part of the recipe's learning rate that a parameter gets."""

@@ -7,8 +7,6 @@ from aerialscan.training.recipe import Recipe
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MOMENTUM = 0.95
-_WIDENED_SHARE = 30
-"""A new class has to catch up on several nats, in the minutes that a user will wait."""
 
 
 class Muon(torch.optim.Optimizer):
@@ -51,8 +49,6 @@ def optimizers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]:
     groups: dict[bool, list[dict]] = {True: [], False: []}
     for name, weight in named:
         if weight.requires_grad:
-            share = _WIDENED_SHARE if name in network.widened else network.rate_share(name)
-            by_muon = name in hidden and name not in network.widened
-            groups[by_muon].append({"params": [weight], "lr": 0.0, "share": share})
+            groups[name in hidden].append({"params": [weight], "lr": 0.0, "share": network.rate_share(name)})
     adam = torch.optim.AdamW(groups[False], betas=(0.9, 0.99), weight_decay=0, fused=True)
     return [Muon(groups[True], recipe.weight_decay), adam] if groups[True] else [adam]

@@ -16,7 +16,8 @@ from aerialscan.training.export.weights import read_weights
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
 from aerialscan.training.surfaces import networks as surface_networks
-from aerialscan.training.surfaces.classes import widened, with_own_classes
+from aerialscan.training.surfaces.classes import with_own_classes
+from aerialscan.training.surfaces.heads import head_values
 
 _CAR_NETWORKS = {
     "strided": car_networks.Strided,
@@ -79,12 +80,12 @@ def starting_point(
     if parent:
         classes, overlays = parent.metadata.classes, parent.metadata.overlays  # type: ignore[assignment]
     all_classes = with_own_classes(classes, own_classes)
-    network = build_network(recipe, len(all_classes) + len(overlays))
+    added = head_values(weights, len(classes))
+    if parent and all_classes != classes:
+        added.append(range(len(classes), len(all_classes)))
+    network = build_network(recipe, len(all_classes) - sum(map(len, added)) + len(overlays), added)
     if problem := network.crop_problem(recipe.crop_px):
         raise ModelError(f"{recipe_name} has a crop_px that {problem}")
-    if all_classes != classes:
-        wider = widened(weights, network.state_dict(), len(classes))
-        weights, network.widened = weights | wider, frozenset(wider)
     try:
         if parent:
             network.take_over(weights)
@@ -95,8 +96,8 @@ def starting_point(
     return Start(recipe, network, all_classes, overlays, parent)
 
 
-def build_network(recipe: Recipe, outputs: int) -> Network:
-    """`outputs` counts a surface network's classes and overlays."""
+def build_network(recipe: Recipe, outputs: int, added: Sequence[range] = ()) -> Network:
+    """`outputs` counts a surface network's classes and overlays, without those that were `added` by heads."""
     known = _CAR_NETWORKS if recipe.task == "cars" else _SURFACE_NETWORKS
     if recipe.network not in known:
         raise ModelError(
@@ -105,4 +106,4 @@ def build_network(recipe: Recipe, outputs: int) -> Network:
     torch.manual_seed(0)
     if recipe.task == "cars":
         return _CAR_NETWORKS[recipe.network]()
-    return _SURFACE_NETWORKS[recipe.network](outputs)
+    return _SURFACE_NETWORKS[recipe.network](outputs, added)

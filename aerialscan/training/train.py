@@ -14,6 +14,7 @@ from aerialscan.inference.cores import usable_cores
 from aerialscan.inference.model import Model, locate
 from aerialscan.labels.folders import Folder
 from aerialscan.options import ScanOptions
+from aerialscan.results.classes import BACKGROUND
 from aerialscan.results.files import check_new
 from aerialscan.training import tuning
 from aerialscan.training.cars.chips import ChipLesson
@@ -24,6 +25,7 @@ from aerialscan.training.export.model import export
 from aerialscan.training.export.weights import read_weights, save_weights
 from aerialscan.training.loop import Checkpoint, Lesson, batch, fit
 from aerialscan.training.start import Start, starting_point
+from aerialscan.training.surfaces.heads import spare_the_rest
 from aerialscan.training.surfaces.lesson import SurfaceLesson
 from aerialscan.training.teacher import Teacher
 
@@ -126,6 +128,8 @@ def _fine_tune(
     memory = Teacher(start.parent, on_unlabelled_ground=False) if recipe.task == "segment" else None
     lesson = load_lesson([data_set.part("train") for data_set in data], start, memory)
     _check_own_classes(lesson, data, options)
+    if isinstance(lesson, SurfaceLesson):
+        spare_the_rest(network, set(map(start.classes.value, lesson.labelled_classes())) - {BACKGROUND})
     validation = [data_set.part("validation") for data_set in data]
     try:
         best = tuning.Best(network, load_lesson(validation, start, memory), recipe.batch)
@@ -144,9 +148,8 @@ def _fine_tune(
     if start.classes == start.parent.metadata.classes:  # a model cannot be blamed for a class that it lacks
         before = tuning.errors(recipe.task, locate(options.start, recipe.task), held_back, scanning)
         report(f"Before, on the ground held back: {before.words}")
-    rate = recipe.learning_rate * (tuning.RATE_SHARE if before else tuning.NEW_CLASS_RATE_SHARE)
     minutes = options.minutes or tuning.MINUTES
-    gentle = replace(recipe, learning_rate=rate)
+    gentle = replace(recipe, learning_rate=recipe.learning_rate * tuning.RATE_SHARE)
     finished = fit(network, lesson, gentle, checkpoint, minutes, options.device, best.consider)
     network.load_state_dict(best.weights)
     write_model(start, lesson, path)

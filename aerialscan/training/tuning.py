@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 MINUTES = 10
 RATE_SHARE = 0.2
 """Of the recipe's learning rate. The whole of it would unlearn more than minutes can teach."""
-NEW_CLASS_RATE_SHARE = 0.6
 _BATCHES = 6
 
 

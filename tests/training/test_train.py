@@ -12,8 +12,9 @@ from safetensors.torch import load_file
 
 import aerialscan
 from aerialscan import find_cars, find_surfaces
-from aerialscan.inference.model import SHIPPED, Model
+from aerialscan.inference.model import SHIPPED, Model, locate
 from aerialscan.training import loop, tuning
+from aerialscan.training.export.weights import read_weights
 from tests.support import ROOT, agreement, class_areas, layer, picture, run
 
 pytestmark = pytest.mark.training
@@ -201,6 +202,24 @@ def test_a_class_of_ones_own_goes_from_drawn_polygons_to_totals_by_zone(tmp_path
     areas = class_areas(layer(result, "surfaces"))
     assert layer(result, "zones")["pool_m2"].sum() == pytest.approx(areas["pool"], rel=0.02)
     assert areas["street"] == pytest.approx(class_areas(find_surfaces(scene))["street"], rel=0.2)
+    before, after = (read_weights(path)[1] for path in (locate("default", "segment"), model))
+    assert all(torch.equal(after[name], before[name]) for name in before)  # so nothing is forgotten
+
+
+@pytest.mark.parametrize("first", ["default", "segment-paper"])
+def test_classes_can_be_added_twice(tmp_path, monkeypatch, first):
+    mine, models = tmp_path / "mine", [tmp_path / f"{number}.onnx" for number in range(3)]
+    pools = with_pools(mine / "a.tif", seed=0)
+    steps(monkeypatch, 2)
+    if first == "segment-paper":
+        pools.assign(**{"class": "street"}).to_file(mine / "labels.gpkg", layer="surfaces")
+        first = aerialscan.train("segment", mine, models[0], recipe=first)
+    for name, start, model in (("pool", first, models[1]), ("pond", models[1], models[2])):
+        pools.assign(**{"class": name}).to_file(mine / "labels.gpkg", layer="surfaces")
+        aerialscan.train("segment", mine, model, start=start, classes=[name])
+    assert Model.load(models[2], "segment").metadata.classes.names[-2:] == ("pool", "pond")
+    before, after = (read_weights(model)[1] for model in models[1:])
+    assert all(torch.equal(after[name], before[name]) for name in before) and len(after) > len(before)
 
 
 @pytest.mark.parametrize("name", ["swimming pool", "paved", "checked", "", "1st"])

@@ -4,8 +4,6 @@ import colorsys
 import re
 from collections.abc import Sequence
 
-import torch
-
 from aerialscan.errors import UsageError
 from aerialscan.labels.class_sets import MOST_CLASSES
 from aerialscan.labels.surfaces import RESERVED_NAMES
@@ -37,22 +35,3 @@ def with_own_classes(classes: Classes, names: Sequence[str]) -> Classes:
 def _color(number: int) -> str:
     rgb = colorsys.hsv_to_rgb((_FIRST_HUE + number * _GOLDEN_TURN) % 1, 0.8, 0.8)
     return f"#{bytes(round(255 * channel) for channel in rgb).hex()}"
-
-
-def widened(
-    weights: dict[str, torch.Tensor], wanted: dict[str, torch.Tensor], old_classes: int
-) -> dict[str, torch.Tensor]:
-    """The weights that have fewer outputs than `wanted`, with the others inserted after the old classes.
-
-    A new output starts as the mean of the old classes', so that it wins nowhere and is not far behind.
-    """
-    wider = {}
-    for name in weights.keys() & wanted.keys():
-        old = weights[name]
-        for axis, (have, want) in enumerate(zip(old.shape, wanted[name].shape, strict=False)):
-            if old_classes <= have < want:
-                classes, overlays = old.split([old_classes, have - old_classes], axis)
-                wider[name] = torch.cat(
-                    [classes, *[classes.mean(axis, True)] * (want - have), overlays], axis
-                )
-    return wider

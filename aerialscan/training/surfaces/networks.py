@@ -1,4 +1,9 @@
-"""Encoder-decoders with skip connections. Each gives (n, output, row, column) logits."""
+"""Encoder-decoders with skip connections. Each gives (n, output, row, column) logits.
+
+Each is made with its own number of `outputs`, and the values of the classes that were `added` to it later.
+"""
+
+from collections.abc import Sequence
 
 import torch
 from torch import nn
@@ -7,6 +12,8 @@ from torch.nn import functional
 from aerialscan.training.dino import Dino, Probe
 from aerialscan.training.layers import Network, Residual, Stem, conv, doubled
 from aerialscan.training.pretrained import pretrained_weights
+from aerialscan.training.surfaces import heads
+from aerialscan.training.surfaces.heads import ClassHead
 
 _BACKBONE = "timm/resnet18.a1_in1k"
 
@@ -21,7 +28,7 @@ class Slim(Network):
     stride_px, cell_px, context_px = 32, 4, 128
     clip_peaks = True  # the encoder's rare peaks would make every step coarse
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self, outputs: int, added: Sequence[range] = ()) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
             [
@@ -41,22 +48,30 @@ class Slim(Network):
                 nn.Sequential(conv(128, 128), conv(128, 64, 1)),
             ]
         )
+        self.heads = nn.ModuleList(ClassHead((64 + 32, 128 + 64, 256 + 128), values) for values in added)
 
     def forward(
         self, pixels: torch.Tensor, coarse: torch.Tensor | None = None, fine: torch.Tensor | None = None
     ) -> torch.Tensor:
         """`coarse` and `fine` are another network's features, for the skips at strides of 16 and 8."""
-        x, skips = pixels, []
+        x, stages, skips = pixels, [], []
         for stage, skip, extra in zip(self.encoder, self.skips, (None, fine, coarse), strict=True):
             x = stage(x)
+            stages.append(x)
             skips.append(skip(x) if extra is None else skip(x) + extra)
-        x = self.context(skips[-1])
+        x, features = self.context(skips[-1]), []
         for level in (2, 1, 0):
-            x = self.decoder[level](skips[level] + doubled(x))
-        return x.float()
+            x = skips[level] + doubled(x)
+            if self.heads:
+                features.insert(0, torch.cat([stages[level], x], 1))
+            x = self.decoder[level](x)
+        logits = x.float()
+        for head in self.heads:
+            logits = head(features, logits)
+        return logits
 
     def rate_share(self, parameter_name: str) -> float:
-        return 0.5 if parameter_name.startswith("encoder") else 1.0
+        return {"encoder": 0.5, "heads": heads.RATE_SHARE}.get(parameter_name.split(".")[0], 1.0)
 
     def load_pretrained(self) -> None:
         weights = pretrained_weights(_BACKBONE)
@@ -92,9 +107,9 @@ class Informed(Network):
     patches_a_side = 21
     meaning_channels, meaning_strides = (128, 64), (16, 8)
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self, outputs: int, added: Sequence[range] = ()) -> None:
         super().__init__()
-        self.slim = Slim(outputs)
+        self.slim = Slim(outputs, added)
         dino = Dino((self.patches_a_side,) * 2, taps=(6, 9, 12), frozen_blocks=7)
         each_patch = torch.arange(1, 1 + self.patches_a_side**2)[:, None]
         self.probe = Probe(dino, each_patch, sum(self.meaning_channels))
@@ -119,16 +134,18 @@ class Informed(Network):
 
     def take_over(self, weights: dict[str, torch.Tensor]) -> None:
         self.keeps_statistics = True  # a batch of so few tiles says little about them
-        if weights.keys() == self.slim.state_dict().keys():
-            self.slim.load_state_dict(weights)
+        if weights.keys() <= self.slim.state_dict().keys():
+            self.slim.take_over(weights)
             self.probe.dino.load_pretrained()
             for parameter in self.probe.last.parameters():  # so it starts as good as the slim network alone
                 nn.init.zeros_(parameter)
         else:
-            self.load_state_dict(weights)
+            super().take_over(weights)
 
     def rate_share(self, parameter_name: str) -> float:
-        return 0.05 if ".dino." in parameter_name else 0.3 if parameter_name.startswith("slim") else 1.0
+        if ".heads." in parameter_name:
+            return heads.RATE_SHARE
+        return 0.035 if ".dino." in parameter_name else 0.2 if parameter_name.startswith("slim") else 0.33
 
 
 class Paper(Network):
@@ -137,7 +154,7 @@ class Paper(Network):
     stride_px, cell_px, context_px = 64, 1, 128
     core_px = 1024
 
-    def __init__(self, outputs: int) -> None:
+    def __init__(self, outputs: int, added: Sequence[range] = ()) -> None:
         super().__init__()
         widths = [3, 16, 32, 64, 128, 256, 256]
         self.down = nn.ModuleList(conv(a, b, 5, 2) for a, b in zip(widths, widths[1:], strict=False))
@@ -148,12 +165,21 @@ class Paper(Network):
             self.up.append(nn.Sequential(layer, nn.BatchNorm2d(width), nn.ReLU(inplace=True)))
             inputs = 2 * width
         self.last = nn.ConvTranspose2d(inputs, outputs, 5, 2, 2, output_padding=1)
+        self.heads = nn.ModuleList(ClassHead((32, 64, 128), values) for values in added)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         x, skips = pixels, []
         for layer in self.down:
             x = layer(x)
             skips.append(x)
+        features: list[torch.Tensor] = []
         for layer, skip in zip(self.up, skips[-2::-1], strict=True):
             x = torch.cat([layer(x), skip], 1)
-        return self.last(x).float()
+            features.insert(0, x)
+        logits = self.last(x).float()
+        for head in self.heads:
+            logits = head(features[:3], logits, doublings=1)
+        return logits
+
+    def rate_share(self, parameter_name: str) -> float:
+        return heads.RATE_SHARE if parameter_name.startswith("heads") else 1.0
