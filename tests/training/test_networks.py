@@ -94,6 +94,7 @@ def test_only_existence_is_learnt_where_no_car_is_and_nothing_where_ignored():
     target = torch.full((1, 1, 4, 1, len(FIELDS)), torch.nan)
     target[..., EXISTENCE] = 0
     target[0, 0, :2] = 0.5
+    target[0, 0, :2, 0, EXISTENCE] = torch.tensor([1.0, 2])
     target[0, 0, 1, 0, FRONT] = torch.nan
     output = torch.full_like(target, 0.2, requires_grad=True)
     masked_loss(output, target, torch.tensor([1.0, 1, 1, 0]).reshape(1, 1, 4, 1), 1).backward()
@@ -102,6 +103,18 @@ def test_only_existence_is_learnt_where_no_car_is_and_nothing_where_ignored():
     assert no_front[OFFSET].all() and not no_front[FRONT].any()
     assert empty.tolist() == [True] + [False] * (len(FIELDS) - 1)
     assert not ignored.any()
+
+
+def test_either_of_a_cars_anchors_may_report_it():
+    def loss(*logits):
+        target = torch.full((1, 1, 3, 1, len(FIELDS)), torch.nan)
+        target[0, 0, :, 0, EXISTENCE] = torch.tensor([1.0, 1, 0])
+        output = torch.zeros_like(target)
+        output[0, 0, :, 0, EXISTENCE] = torch.tensor(logits)
+        return float(masked_loss(output, target, torch.ones(1, 1, 3, 1), 1))
+
+    assert max(loss(9, -9, -9), loss(-9, 9, -9), loss(9, 9, -9)) < 1e-3
+    assert min(loss(-9, -9, -9), loss(9, -9, 9)) > 2
 
 
 def test_mistakes_are_missed_cars_and_doubtful_false_alarms():

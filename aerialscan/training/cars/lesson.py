@@ -25,8 +25,8 @@ _ON_A_FRONT, _NEAR_A_CAR, _ON_A_MISTAKE = 0.14, 0.42, 0.28
 _BOATS = 0.2
 """Of the crops without a car."""
 _ALMOST_PX = 2.5
-"""An empty anchor whose cell a car misses by no more than this is hardly wrong to report it."""
-_ALMOST_WEIGHT = 0.3
+"""An empty anchor whose cell a car misses by no more than this may report it too."""
+_ALMOST_WEIGHT = 0.4
 
 
 class _Place(NamedTuple):
@@ -57,10 +57,10 @@ class CarLesson:
                 )
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """A crop, its anchors' targets in the layout of the output, and the weight of each existence."""
+        """A crop, its anchors' targets in the layout of the output, and the weight of each anchor."""
         (image, ignored), centre = self._place(rng)
         view = View.random(rng, centre, self._crop_px, zoom=0.2)
-        light = Light.random(rng, hue_turn_chance=0.1)
+        light = Light.random(rng, hue_turn_chance=0.25)
         rgb = cv2.cvtColor(view.picture(image.rgba), cv2.COLOR_RGBA2RGB)
         xy = view.points(image.xy)
         shown = np.flatnonzero(((xy >= 0) & (xy < self._crop_px)).all(1))
@@ -79,22 +79,24 @@ class CarLesson:
             view.angles(image.heading_deg[shown]),
         )
         cars = np.column_stack(
-            [np.ones(len(xy)), xy, np.sin(hue), np.cos(hue), saturation, value]
+            [1 + np.arange(len(xy)), xy, np.sin(hue), np.cos(hue), saturation, value]
             + [np.sin(2 * axis), np.cos(2 * axis), np.sin(front), np.cos(front)]
         )
         return (rgb, *self._targets(cars, view.labels(ignored, 4, 0)))
 
     def _targets(self, cars: np.ndarray, ignored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Unknown targets are NaN. `ignored` has a value for every fourth pixel."""
+        """Unknown targets are NaN. In place of existence stands the car's number, from 1, or else 0.
+
+        `ignored` has a value for every fourth pixel.
+        """
         at = (self._positions // 4).astype(int)
         weight = 1 - ignored[at[..., 1], at[..., 0]].astype(np.float32)
         target = np.full((*weight.shape, cars.shape[1]), np.nan, np.float32)
-        xy = cars[:, OFFSET]
+        target[..., EXISTENCE], xy = 0, cars[:, OFFSET]
         if len(self._anchors.points) == 1:
             for nudge in np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * _ALMOST_PX:
                 col, row = ((xy + nudge) // self._anchors.cell_px).astype(int).clip(0, self._cells - 1).T
                 target[row, col, 0], weight[row, col, 0] = cars, _ALMOST_WEIGHT
-        target[..., EXISTENCE] = 0
         assigned = self._anchors.assign(xy, self._cells, self._cells)
         target[assigned >= 0], weight[assigned >= 0] = cars[assigned[assigned >= 0]], 1
         target[..., OFFSET] -= self._positions
@@ -126,9 +128,7 @@ def masked_loss(
     output: torch.Tensor, target: torch.Tensor, weight: torch.Tensor, color_weight: float
 ) -> torch.Tensor:
     """Cross-entropy on existence everywhere; the other terms only where a car is, and is known."""
-    total = functional.binary_cross_entropy_with_logits(
-        output[..., EXISTENCE], target[..., EXISTENCE], weight, reduction="sum"
-    )
+    total = _existence_loss(output[..., EXISTENCE], target[..., EXISTENCE].long(), weight)
     has_car = ~target[..., OFFSET.start].isnan()
     output, target, weight = output[has_car], target[has_car], weight[has_car]
     known, target = ~target.isnan(), target.nan_to_num()
@@ -143,6 +143,19 @@ def masked_loss(
     color = colorful * robust(HUE, 0.2) + 2 * robust(TONE, 0.05)
     per_car = 0.3 * robust(OFFSET, 1) + color_weight * color + 1.2 * robust(AXIS, 0.1) + 1.5 * front
     return (total + (per_car * weight).sum()) / (4 * len(has_car))
+
+
+def _existence_loss(logits: torch.Tensor, car: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """A noisy OR, as the decoder merges votes: a car is found if any of its anchors reports it.
+
+    So the network need not learn on which side of a cell's border a car stands.
+    """
+    minus_log_absent, car = functional.softplus(logits).flatten(1), car.flatten(1)
+    by_car = minus_log_absent.new_zeros(len(car), int(car.max()) + 1)
+    is_there = by_car.scatter(1, car, 1)[:, 1:] > 0
+    minus_log_missed = by_car.scatter_add(1, car, minus_log_absent)[:, 1:][is_there]
+    false_alarms = (minus_log_absent * weight.flatten(1))[car == 0].sum()
+    return false_alarms - (1e-6 - torch.expm1(-minus_log_missed)).log().sum()
 
 
 class _Places:
