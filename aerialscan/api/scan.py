@@ -141,11 +141,17 @@ class _Measuring:
             if layer.verb == ZONES.verb and (layer != ZONES or self._wants_zones)
         ]
 
-    def check(self, result_count: int) -> None:
-        if result_count > 1 and isinstance(self._arguments.get("population"), Real):
+    def check(self, results: Sequence[Path]) -> None:
+        if len(results) > 1 and isinstance(self._arguments.get("population"), Real):
             raise UsageError(
                 "--population N would be spread over each file anew: write one, with -o FILE.gpkg"
             )
+        for file in _files_without_a_layer(self._arguments) if self.files else ():
+            if any(path.exists() and path.samefile(file) for path in results):
+                raise UsageError(
+                    f"{file} is both an input and the output, so it will have several layers: "
+                    f"choose yours, as in {file}:LAYER, or another -o"
+                )
 
     def is_due(self, result: Path) -> bool:
         file = ResultFile(result)
@@ -171,3 +177,10 @@ def _checked_files(arguments: dict[str, Any]) -> list[Path]:
             read_vectors(vectors, geometry_type)
     inputs = (vectors for name in _GEOMETRY_OF_INPUT for vectors in listed(arguments.get(name)))
     return list(filter(None, map(file_of, inputs)))
+
+
+def _files_without_a_layer(arguments: dict[str, Any]) -> list[Path]:
+    from aerialscan.analysis.inputs.supplied import file_of, listed
+
+    inputs = (vectors for name in _GEOMETRY_OF_INPUT for vectors in listed(arguments.get(name)))
+    return [file for vectors in inputs if (file := file_of(vectors)) and file == Path(str(vectors))]

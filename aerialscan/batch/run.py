@@ -49,8 +49,8 @@ class Measuring(Protocol):
     def files(self) -> Sequence[Path]:
         """Those of the user's that it reads."""
 
-    def check(self, result_count: int) -> None:
-        """Raises what cannot be done for this many results."""
+    def check(self, results: Sequence[Path]) -> None:
+        """Raises what cannot be done for these results."""
 
     def is_due(self, result: Path) -> bool:
         """Of a result that needs no scan."""
@@ -115,7 +115,7 @@ class Batch:
         vector_files = [self.scanner.aoi_file, *(self.measuring.files if self.measuring else ())]
         jobs = plan_jobs(members, self.destination, filter(None, vector_files))
         if self.measuring:
-            self.measuring.check(len(jobs))
+            self.measuring.check([job.path for job in jobs if job.path])
         waiting, saw_imagery = [], False
         for state in threads.map(self._judged, jobs):
             if state.error or state.verdict is Verdict.SKIP or not state.job.scenes:

@@ -22,7 +22,7 @@ from aerialscan.surfaces.faces import Coverage
 from aerialscan.surfaces.polygons import BEYOND_EDGE_CELLS, Tally, polygons, tally
 from aerialscan.surfaces.scores import Scores, ScoreStore
 
-SHEET_CELLS = 1024
+SHEET_CELLS = 768
 CROSSING = -1
 """In place of a class."""
 _ROOF_MARGIN_CELLS = 160

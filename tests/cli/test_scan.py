@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import geopandas
 import pytest
 from geopandas.testing import assert_geodataframe_equal
 
 from aerialscan.inference.model import locate
-from tests.support import Picture, layer, layers, picture, run
+from tests.support import ROOT, Picture, layer, layers, picture, run
 
 
 def test_it_does_what_the_three_commands_do(town, tmp_path):
@@ -70,3 +72,40 @@ def test_the_totals_of_a_blank_tile_are_unknown(town, tmp_path):
     totals = json.loads(run("measure", tmp_path / "blank.gpkg", "--grid", 50, "--json").stdout)
     assert {"parking", "zones"} <= set(totals["layers"])
     assert {totals[name] for name in ("cars", "surfaces", *totals["layers"])} == {None}
+
+
+def test_the_output_can_hold_the_lots_once_their_layer_is_named(town, tmp_path):
+    path = tmp_path / "study.gpkg"
+    lots = geopandas.GeoSeries([picture().outline.buffer(-30)], crs=picture().crs)
+    lots.to_file(path, layer="survey")
+    assert "study.gpkg:LAYER" in run("scan", town, "-o", path, "--lots", path, status=2).stderr
+    assert layers(path) == {"survey"}
+    run("scan", town, "-o", path, "--lots", f"{path}:survey")
+    assert len(layer(path, "parking")) == 1
+
+
+_KILLED_NEAR_THE_END = """
+import os, signal, tests.command, aerialscan
+from aerialscan.cars import task as cars
+from aerialscan.surfaces import task as surfaces
+
+cars.core_px_for = surfaces.core_px_for = lambda *_: 320
+kill = lambda share: share > 0.8 and os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+(outcome,) = aerialscan.scan(
+    {town!r}, {output!r}, update=True, measure=False, threads=1, on_progress=kill if {killed} else None
+)
+print(outcome.windows_reused / outcome.windows)
+"""
+
+
+def test_a_killed_scan_shows_nothing_and_is_resumed(town, tmp_path):
+    def scan(name, killed):
+        program = _KILLED_NEAR_THE_END.format(town=str(town), output=str(tmp_path / name), killed=killed)
+        return subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+
+    assert scan("city.gpkg", killed=True).returncode != 0
+    assert not (tmp_path / "city.gpkg").exists()
+    assert float(scan("city.gpkg", killed=False).stdout) > 0.5
+    assert float(scan("fresh.gpkg", killed=False).stdout) == 0
+    for name in ("cars", "surfaces"):
+        assert_geodataframe_equal(layer(tmp_path / "city.gpkg", name), layer(tmp_path / "fresh.gpkg", name))
