@@ -9,7 +9,7 @@ from typing import Any
 from aerialscan.errors import ModelError
 from aerialscan.results.classes import FORMAT_1, Classes
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CROSSINGS = "crossings"
 """The one overlay that scans know."""
 
@@ -43,6 +43,8 @@ class Metadata:
     """What a `cars` model gives for each anchor, in order."""
     chip_px: tuple[int, ...] = ()
     """The height and width of the chips in which a `cars` model takes a second look, if it does."""
+    tile_px: int | None = None
+    """The side of the tiles that a `segment` model's transformer is given one by one, if it is."""
     core_px: int | None = None
     """The side of a window's core, for a network whose layers would take too much memory at the usual one."""
     calibration: tuple[float, float] = (1, 0)
@@ -55,6 +57,8 @@ class Metadata:
         sizes_px = (self.stride_px, self.cell_px, self.context_px, self.core_px or 1, *self.chip_px)
         if not all(isinstance(px, int) and px > 0 for px in sizes_px):
             raise ValueError("sizes in pixels must be whole and above 0")
+        if self.tile_px not in (None, self.stride_px):
+            raise ValueError("a tile must be as wide as a stride")
         check_scan_settings(self.pixel_m, self.coarsest_pixel_m, self.threshold, self.calibration)
 
     def to_properties(self) -> dict[str, str]:
@@ -71,6 +75,8 @@ class Metadata:
                 )
             if version == 1:
                 properties = _from_format_1(properties)
+            if version <= 2:  # A model with a transformer cut its own tiles.
+                properties = {**properties, "tile_px": "null"}
             values = {f.name: _frozen(json.loads(properties[f.name])) for f in fields(Metadata)}
             values["classes"] = Classes.from_json(properties["classes"])
             return Metadata(**values)

@@ -5,7 +5,7 @@ import os
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
@@ -16,9 +16,11 @@ import onnxruntime
 from aerialscan.errors import ModelError, UsageError
 from aerialscan.inference.metadata import Metadata
 from aerialscan.inference.tiers import DEFAULT_TIERS
+from aerialscan.inference.tiles import TileFeatures
 from aerialscan.options import refuse_address
 
 SHIPPED = Path(str(resources.files("aerialscan.models")))
+_SMALLEST_WINDOW_PX = 32
 
 
 class _Provider(NamedTuple):
@@ -101,10 +103,19 @@ def release_sessions() -> None:
 
 def _output(session: "_Session", metadata: Metadata, rgba: np.ndarray) -> np.ndarray:
     inputs = {"pixels": rgba[None]}
-    # onnxruntime runs both stages of a cascade at once, so the idle one gets the least that it takes.
+    # onnxruntime runs both parts of a model at once, so the idle one gets the least that it takes.
     if metadata.chip_px:
         inputs["chips"] = np.zeros((1, *metadata.chip_px, 4), np.uint8)
+    if tile_px := metadata.tile_px:
+        inputs["patches"] = session.tiles.of_window(rgba, tile_px, partial(_tile_features, session))[None]
+        inputs["tile"] = np.zeros((1, tile_px, tile_px, 4), np.uint8)
     return session.run("output", inputs)[0]
+
+
+def _tile_features(session: "_Session", tile: np.ndarray) -> np.ndarray:
+    side, channels = len(tile) + _SMALLEST_WINDOW_PX, session.input_shapes["patches"][1]
+    idle = {"pixels": np.zeros((1, side, side, 4), np.uint8), "patches": np.zeros((1, channels, 2, 2), "f2")}
+    return session.run("features", {"tile": tile[None], **idle})[0]
 
 
 def _fits(session: "_Session", metadata: Metadata) -> bool:
@@ -134,6 +145,8 @@ class _Session:
         self._turn: AbstractContextManager = threading.Lock() if provider.one_run_at_a_time else nullcontext()
         self.started = provider.name in self._session.get_providers()
         self.properties: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.input_shapes: dict[str, list] = {each.name: each.shape for each in self._session.get_inputs()}
+        self.tiles = TileFeatures()
 
     def run(self, output: str, inputs: dict[str, np.ndarray]) -> np.ndarray:
         with self._turn:

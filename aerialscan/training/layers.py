@@ -21,6 +21,7 @@ class Network(nn.Module):
     context_px: int
     anchors: tuple[tuple[float, float], ...] = ()
     chip_px: tuple[int, ...] = ()
+    tile_px: int | None = None
     core_px: int | None = None
     clip_peaks = False
     """Whether 8 bits span the activations of a mean crop, rather than those of every crop."""

@@ -57,6 +57,7 @@ class Start:
             anchors=network.anchors,
             anchor_fields=FIELDS if network.anchors else (),
             chip_px=network.chip_px,
+            tile_px=network.tile_px,
             core_px=network.core_px,
             calibration=(recipe.calibration[0], recipe.calibration[1]),
             terms=recipe.terms if inherited in recipe.terms else f"{inherited} {recipe.terms}".strip(),

@@ -43,10 +43,10 @@ class Graph:
         self.nodes.append(helper.make_node(operator, inputs, results, **attributes))
         return results
 
-    def nested(self, result: str, *inputs: onnx.ValueInfoProto) -> onnx.GraphProto:
-        """As the body of a loop or a branch, which gives one tensor of floats."""
+    def nested(self, result: str) -> onnx.GraphProto:
+        """As a branch of an If, which gives one tensor of floats."""
         output = helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, None)
-        return helper.make_graph(self.nodes, result, inputs, [output], self.constants)
+        return helper.make_graph(self.nodes, result, [], [output], self.constants)
 
     def put_before(self, model: onnx.ModelProto) -> None:
         for index, node in enumerate(self.nodes):

@@ -98,11 +98,12 @@ def _narrowed(kernel: torch.Tensor) -> torch.Tensor:
 class Informed(Network):
     """`Slim`, which sees where things end, and DINOv2, which tells it what they are.
 
-    DINOv2 takes square tiles of one size. In training a crop is one tile, and the export lays tiles over a
+    DINOv2 takes square tiles of one size. In training a crop is one tile, and a scan lays tiles over a
     window.
     """
 
-    tile_px = 224
+    tile_px: int = 224
+    core_px = 4 * tile_px
     stride_px, cell_px, context_px = tile_px, Slim.cell_px, tile_px
     patches_a_side = 21
     meaning_channels, meaning_strides = (128, 64), (16, 8)
