@@ -123,6 +123,32 @@ def cast_shadow(rng: np.random.Generator, rgb: np.ndarray) -> tuple[np.ndarray, 
     return cv2.copyTo(dark, shadow, rgb.copy()), shadow
 
 
+def with_crown(rng: np.random.Generator, rgb: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    """The ragged edge of a tree that reaches towards a point, and so hides up to half of a car there."""
+    radius_px, turn = rng.uniform(8, 22), rng.uniform(0, 2 * np.pi)
+    centre = xy + (radius_px + rng.uniform(0, 8)) * np.array([np.cos(turn), np.sin(turn)])
+    left, top = np.maximum(centre - 1.5 * radius_px, 0).astype(int)
+    right, bottom = np.maximum(centre + 1.5 * radius_px, 0).astype(int)
+    rgb = rgb.copy()
+    if not (ground := rgb[top:bottom, left:right]).size:
+        return rgb
+    rows, cols = np.indices(ground.shape[:2])
+    boughs, leaves = (cv2.resize(rng.normal(0, 1, (n, n)), ground.shape[1::-1]) for n in (7, 22))
+    inside_px = radius_px - np.hypot(left + cols - centre[0], top + rows - centre[1])
+    opacity = ((inside_px + 2.5 * boughs + 2 * leaves) / 3).clip(0, rng.uniform(0.7, 1))[..., None]
+    green = rng.uniform(30, 120) * np.array([rng.uniform(0.65, 1.1), 1, rng.uniform(0.5, 0.85)])
+    crown = green * np.exp(0.22 * boughs + 0.25 * leaves)[..., None]
+    ground[:] = (ground + opacity * (crown - ground)).clip(0, 255)
+    return rgb
+
+
+def with_scene_edge(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
+    """Black beyond a straight line that passes just beside the middle."""
+    turn = rng.uniform(0, 2 * np.pi)
+    rows, cols = np.indices(rgb.shape[:2]) - rgb.shape[0] / 2
+    return rgb * (rows * np.sin(turn) + cols * np.cos(turn) < rng.uniform(2, 14))[..., None]
+
+
 def with_cloud(rng: np.random.Generator, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Cloud, snow, glare or a featureless fill over part or all of a crop. Also gives its opacity."""
 

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from torch.nn import functional
 
 from aerialscan.cars.second_look import CENTRE, FRONT_IS_UP, FURTHEST_M, IS_CAR, VERDICT_FIELDS
-from aerialscan.training.augment import Light, View, cast_shadow, degrade
+from aerialscan.training.augment import Light, View, cast_shadow, degrade, with_crown, with_scene_edge
 from aerialscan.training.cars.images import CarImage
 from aerialscan.training.cars.lesson import CarLesson
 from aerialscan.training.cars.mistakes import LIKELY_UNLABELLED_FROM, proposals
@@ -25,6 +25,8 @@ _KINDS = {"front": 0.24, "car": 0.1, "doubtful car": 0.21, "no car": 0.45}
 _DOUBTFUL_BELOW = 0.85
 _SURE_FRONT_LOGIT = 2.0
 """Few cars have a labelled front, so the first network gives those that it is this sure of."""
+_UNDER_TREES, _IN_SHADOW, _AT_AN_EDGE = 0.14, 0.2, 0.05
+"""Most missed cars are one of these."""
 _JITTER_PX, _JITTER_DEG = 1.2, 6
 _SMOOTHING = 0.02
 """Some labels are wrong, so no target is quite certain."""
@@ -74,9 +76,13 @@ class ChipLesson:
         up_deg = spot.axis_deg + 180 * rng.integers(2) + rng.normal(0, _JITTER_DEG)
         view = View.upright(rng, spot.xy + rng.normal(0, _JITTER_PX, 2), up_deg, height, zoom=0.18)
         rgb = cv2.cvtColor(view.picture(labels.rgba), cv2.COLOR_RGBA2RGB)
-        if rng.random() < 0.12:
+        if rng.random() < _UNDER_TREES:
+            rgb = with_crown(rng, rgb, np.full(2, height / 2))
+        if rng.random() < _IN_SHADOW:
             rgb, _ = cast_shadow(rng, rgb)
         rgb = degrade(rng, Light.random(rng, hue_turn_chance=0.1).picture(rgb))
+        if rng.random() < _AT_AN_EDGE:
+            rgb = with_scene_edge(rng, rgb)
 
         verdict = np.full(VERDICT_FIELDS, np.nan, np.float32)
         verdict[IS_CAR] = spot.car is not None

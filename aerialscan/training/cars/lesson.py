@@ -12,7 +12,7 @@ from torch.nn import functional
 from aerialscan.cars.anchors import AXIS, EXISTENCE, FRONT, HUE, OFFSET, TONE, Anchors
 from aerialscan.cars.color import to_hsv
 from aerialscan.errors import DataError
-from aerialscan.training.augment import Light, View, cast_shadow, degrade
+from aerialscan.training.augment import Light, View, cast_shadow, degrade, with_crown
 from aerialscan.training.cars.boats import with_boats
 from aerialscan.training.cars.images import CarImage, car_images
 from aerialscan.training.cars.mistakes import mistakes
@@ -22,6 +22,7 @@ from aerialscan.training.recipe import Recipe
 from aerialscan.training.teacher import Teacher
 
 _ON_A_FRONT, _NEAR_A_CAR, _ON_A_MISTAKE = 0.14, 0.42, 0.28
+_TREES = 0.2
 _BOATS = 0.2
 """Of the crops without a car."""
 _ALMOST_PX = 2.5
@@ -67,7 +68,11 @@ class CarLesson:
         xy, color = xy[shown], light.colors(image.color[shown])
         if not len(xy) and rng.random() < _BOATS:
             rgb = with_boats(rng, rgb, self._pixel_m)
-        if rng.random() < 0.15:
+        if rng.random() < _TREES:
+            for car in rng.permutation(len(xy))[:2]:
+                rgb, color[car] = with_crown(rng, rgb, xy[car]), np.nan
+            rgb = with_crown(rng, rgb, rng.uniform(0, self._crop_px, 2))
+        if rng.random() < 0.2:
             rgb, shadow = cast_shadow(rng, rgb)
             color[shadow[xy[:, 1].astype(int), xy[:, 0].astype(int)] > 0] = np.nan
         rgb = degrade(rng, light.picture(rgb))
