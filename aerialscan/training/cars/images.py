@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 from rasterio import features
+from scipy.spatial import KDTree
 
 from aerialscan.cars.color import body_color
 from aerialscan.geo.matching import match
@@ -34,7 +35,7 @@ def car_images(data: DataSet, pixel_m: float, teacher: Teacher | None) -> list[C
     if not teacher or data.extra_labels or CARS.name in data.folder.labels:
         labelled = list(labelled_cars(data.folder, pixel_m, data.extra_labels))
     if teacher:
-        labelled = [*(_with_fronts(image, teacher) for image in labelled), *_others(data, labelled, teacher)]
+        labelled = [*(_completed(image, teacher) for image in labelled), *_others(data, labelled, teacher)]
     return [CarImage(image, _ignored(image)) for image in labelled]
 
 
@@ -43,14 +44,21 @@ def _ignored(image: LabelledCars) -> np.ndarray:
     return mask if image.ignore.is_empty else features.rasterize([image.ignore], out=mask)
 
 
-def _with_fronts(image: LabelledCars, teacher: Teacher) -> LabelledCars:
-    """Labels say best where the cars are. The teacher adds the angles that they lack."""
+def _completed(image: LabelledCars, teacher: Teacher) -> LabelledCars:
+    """Labels say best where the cars are. The teacher adds the angles that they lack.
+
+    Where it is sure of a car that is neither labelled nor a lure, nothing is taught.
+    """
     cars = teacher.cars(image.rgba, _DOUBTFUL)
-    found, true = match(_xy(cars), image.xy, _CAR_RADIUS_M / teacher.model.metadata.pixel_m)
+    radius_px = _CAR_RADIUS_M / teacher.model.metadata.pixel_m
+    found, true = match(_xy(cars), image.xy, radius_px)
     heading_deg, axis_deg = image.heading_deg.copy(), image.axis_deg.copy()
     for angles, guessed in ((heading_deg, _sure_headings(cars)), (axis_deg, cars["angle_deg"] % 180)):
         angles[true] = np.where(np.isnan(angles[true]), guessed[found], angles[true])
-    return replace(image, heading_deg=heading_deg, axis_deg=axis_deg)
+    sure = _xy(cars[cars["score"] >= _SURE])
+    unlabelled = sure[KDTree(np.vstack([image.xy, image.lures_xy])).query(sure)[0] > radius_px]
+    ignore = image.ignore | shapely.multipoints(unlabelled).buffer(radius_px)
+    return replace(image, heading_deg=heading_deg, axis_deg=axis_deg, ignore=ignore)
 
 
 def _others(data: DataSet, labelled: list[LabelledCars], teacher: Teacher) -> Iterator[LabelledCars]:
