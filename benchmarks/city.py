@@ -1,5 +1,6 @@
-"""Time `scan` on two cores: python -m benchmarks.city [verbs] [update] [cluster] [memory] [--side PX]
+"""Time `scan` on two cores: python -m benchmarks.city [PART]... [--side PX] [--model TIER]
 
+The parts are verbs, update, cluster, memory and measuring.
 The first three are the default. A scene has `--side` pixels each way, and the city is twice as wide and high.
 """
 
@@ -17,6 +18,7 @@ import numpy as np
 import rasterio
 import shapely
 from rasterio.windows import Window
+from shapely.affinity import translate
 
 from aerialscan.imagery.datasets import Datasets
 from aerialscan.imagery.scene import open_scene
@@ -27,8 +29,10 @@ from aerialscan.inference.scheduler import Scheduler
 from aerialscan.inference.windows import scan_window
 from aerialscan.inference.workers import Workers
 from aerialscan.results.columns import Columns
+from aerialscan.results.contract import CARS, CROSSINGS, SURFACES
 from aerialscan.results.geopackage.writer import GeoPackage
 from aerialscan.results.layer import Layer
+from aerialscan.results.reader import ResultFile
 from aerialscan.surfaces.task import SurfaceScan
 from benchmarks import scenes
 from benchmarks.speed import Cost, cost
@@ -76,11 +80,11 @@ def update(given: argparse.Namespace, folder: Path) -> None:
         place = replaced.transform
     with rasterio.open(shutil.copy(tiles / "17.tif", tiles / "44.tif"), "r+") as other:
         other.transform = place
-    again, measuring = command(given, "scan", *arguments), command(given, "measure", result)
+    again, measured = command(given, "scan", *arguments), command(given, "measure", result)
     print(f"{'fresh':22} {fresh}  {(TILES_A_SIDE * side) ** 2 / 1e6:,.0f} MP, a cache of {cache_mb:.1f} MB")
     print(f"{'--update':22} {again.against(fresh)}")
-    share = (again.seconds + measuring.seconds) / (fresh.seconds + measuring.seconds)
-    print(f"{'measure':22} {measuring}  with it, the update takes {share:.2f}× the time")
+    share = (again.seconds + measured.seconds) / (fresh.seconds + measured.seconds)
+    print(f"{'measure':22} {measured}  with it, the update takes {share:.2f}× the time")
 
 
 def cluster(given: argparse.Namespace, folder: Path) -> None:
@@ -152,8 +156,27 @@ def trace_repeated(side_px: int) -> None:
     GeoPackage(Path("traced.gpkg")).write([layer], overwrite=True)
 
 
+def measuring(given: argparse.Namespace, folder: Path) -> None:
+    """The memory of `measure` on a scene's result, laid ten times across and ten times down."""
+    scanned, city = folder / "scene.gpkg", folder / "city.gpkg"
+    command(given, "scan", one_scene(given, given.side), "-o", scanned, "--no-measure")
+    result = ResultFile(scanned)
+    left, bottom, right, top = result.coverage(SURFACES)[0].geometry.bounds
+    steps = np.array(list(np.ndindex(TILES_A_SIDE, TILES_A_SIDE))) * (right - left, top - bottom)
+    layers = []
+    for spec in (CARS, SURFACES, CROSSINGS):
+        frame, rows = result.read(spec), [] if spec.scanned_with else result.coverage(spec)
+        coverage = [replace(row, geometry=translate(row.geometry, *step)) for row in rows for step in steps]
+        layers.append(Layer(spec.name, spec.geometry_type, frame, coverage))
+        for step in steps[1:]:
+            layers[-1].append(frame.set_geometry(frame.translate(*step)))
+    GeoPackage(city).write(layers, overwrite=True)
+    one, all_of_them = (command(given, "measure", path, "--grid", 250) for path in (scanned, city))
+    print(f"{f'{given.side**2 / 1e6:,.0f} MP':22} {one}\n{'100 times that':22} {all_of_them.against(one)}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (verbs, update, cluster, memory)}
+    parts = {part.__name__: part for part in (verbs, update, cluster, memory, measuring)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["verbs", "update", "cluster"])
     parser.add_argument("--side", type=int, default=7500)
