@@ -19,8 +19,8 @@ VERDICT_FIELDS = 4
 FURTHEST_M = 1.6
 """A chip stands for the nearest car within this distance of its middle."""
 _SAME_CAR_M = 1.5
-_FIRST_EXISTENCE_WEIGHT, _SECOND_FRONT_WEIGHT = 0.7, 0.15
-"""The two networks' logits are added. The first sees more of the surroundings, and tells fronts better."""
+_FIRST_EXISTENCE_WEIGHT, _SECOND_FRONT_WEIGHT = 0.7, 0.5
+"""The two networks' logits are added. The first sees more of the surroundings, and tells fronts no worse."""
 _SUREST_LOGIT = 5.0
 _CHIPS_A_RUN = 12
 

@@ -49,6 +49,8 @@ class Metadata:
     """The side of a window's core, for a network whose layers would take too much memory at the usual one."""
     calibration: tuple[float, float] = (1, 0)
     """The slope and offset that turn the logit of a car's raw score into that of a probability."""
+    class_offsets: tuple[float, ...] = ()
+    """What to add to each class's logit, if anything, to undo the bias of training."""
     terms: str = ""
     """The terms of use that the model has from its training data."""
     format_version: int = FORMAT_VERSION
@@ -59,6 +61,10 @@ class Metadata:
             raise ValueError("sizes in pixels must be whole and above 0")
         if self.tile_px not in (None, self.stride_px):
             raise ValueError("a tile must be as wide as a stride")
+        if len(self.class_offsets) not in (0, len(self.classes)) or not math.isfinite(
+            sum(self.class_offsets)
+        ):
+            raise ValueError("each class needs one offset")
         check_scan_settings(self.pixel_m, self.coarsest_pixel_m, self.threshold, self.calibration)
 
     def to_properties(self) -> dict[str, str]:
@@ -76,7 +82,7 @@ class Metadata:
             if version == 1:
                 properties = _from_format_1(properties)
             if version <= 2:  # A model with a transformer cut its own tiles.
-                properties = {**properties, "tile_px": "null"}
+                properties = {**properties, "tile_px": "null", "class_offsets": "[]"}
             values = {f.name: _frozen(json.loads(properties[f.name])) for f in fields(Metadata)}
             values["classes"] = Classes.from_json(properties["classes"])
             return Metadata(**values)

@@ -67,7 +67,8 @@ class SurfaceScan:
         about = self.model.metadata
         class_count = len(about.classes)
         logits = output[:, *window.core.shrunk(about.cell_px).within(window.box.shrunk(about.cell_px))]
-        planes = [class_scores(logits[:class_count])]
+        offsets = np.array(about.class_offsets or [0], np.float32)[:, None, None]
+        planes = [class_scores(logits[:class_count] + offsets)]
         if self.finds_crossings:
             planes.append(overlay_scores(logits[class_count + about.overlays.index(metadata.CROSSINGS)]))
         return np.concatenate(planes)

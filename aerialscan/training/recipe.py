@@ -1,5 +1,6 @@
 """Recipes: the TOML files that say how a model is made."""
 
+import math
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ class Recipe:
     """Of a car's colour in the loss. Outputs behind a sigmoid need more, or every car stays grey."""
     calibration: Sequence[float] = field(default_factory=lambda: [1, 0])
     """See `Metadata`. `python -m benchmarks.scores` fits it."""
+    class_offsets: dict[str, float] = field(default_factory=dict)
+    """See `Metadata`. By name, and 0 for the others."""
     teacher: str = ""
     """A model to distil, by its name or path. Its answers count on all ground that has no labels."""
     terms: str = ""
@@ -38,6 +41,8 @@ class Recipe:
         check_scan_settings(self.pixel_m, self.coarsest_pixel_m, self.threshold, tuple(self.calibration))
         if min(self.learning_rate, self.weight_decay, self.color_weight, *dict(self.shares).values()) < 0:
             raise ValueError("rates, weights and shares cannot be negative")
+        if not math.isfinite(sum(dict(self.class_offsets).values())):
+            raise ValueError("class_offsets must be numbers")
         if not (isinstance(self.teacher, str) and isinstance(self.terms, str)):
             raise ValueError("teacher and terms must be text")
 

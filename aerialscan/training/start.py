@@ -60,6 +60,7 @@ class Start:
             tile_px=network.tile_px,
             core_px=network.core_px,
             calibration=(recipe.calibration[0], recipe.calibration[1]),
+            class_offsets=tuple(recipe.class_offsets.get(name, 0) for name in self.classes.names),
             terms=recipe.terms if inherited in recipe.terms else f"{inherited} {recipe.terms}".strip(),
         )
 

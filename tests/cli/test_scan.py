@@ -9,7 +9,6 @@ import geopandas
 import pytest
 from geopandas.testing import assert_geodataframe_equal
 
-from aerialscan.inference.model import locate
 from tests.support import ROOT, Picture, layer, layers, picture, run
 
 
@@ -50,11 +49,11 @@ def test_a_bad_file_for_measure_is_refused_before_the_scan(town, tmp_path):
 
 
 def test_each_verb_can_have_its_own_model(town, tmp_path):
-    own = shutil.copy(locate("dota", "cars"), tmp_path / "own.onnx")
+    own = shutil.copy(ROOT / "tests" / "stored" / "cars-0.2.0.onnx", tmp_path / "own.onnx")
     assert "--cars-model" in run("scan", town, "--model", own, status=2).stderr
     run("scan", town, "--cars-model", own, "--no-measure")
     models = layer(tmp_path / "town.gpkg", "coverage").set_index("layer")["model"]
-    assert models.to_dict() == {"cars": "cars-dota", "surfaces": "segment-fast"}
+    assert models.to_dict() == {"cars": "cars", "surfaces": "segment-fast"}
 
 
 @pytest.mark.parametrize("option", ["--lots", "--zones"])

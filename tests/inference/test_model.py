@@ -29,7 +29,7 @@ def with_property(key, old, new):
         (SHIPPED_CARS[:9999], "not a usable ONNX model"),
         ((SHIPPED / "segment-fast.onnx").read_bytes(), "is a model for `segment`"),
         (SHIPPED_CARS.replace(b"format_version", b"other_property"), "lacks aerialscan's metadata"),
-        (with_property(b"format_version", b"2", b"9"), "upgrade aerialscan"),
+        (with_property(b"format_version", b"3", b"9"), "upgrade aerialscan"),
         (with_property(b"cell_px", b"8", b"4"), "does not fit its own metadata"),
         (with_property(b"cell_px", b"8", b"0"), "lacks aerialscan's metadata"),
         (with_property(b"pixel_m", b"0.15", b'"ab"'), "lacks aerialscan's metadata"),

@@ -11,12 +11,12 @@ pytestmark = pytest.mark.real
 @pytest.mark.parametrize(
     ("model", "data", "f1"),
     [
-        ("large", "towns", 0.965),
+        ("large", "towns", 0.97),
         ("large", "orthophotos", 0.925),
-        ("large", "brasilia", 0.92),
-        ("fast", "towns", 0.905),
+        ("large", "brasilia", 0.93),
+        ("fast", "towns", 0.92),
         ("fast", "orthophotos", 0.9),
-        ("fast", "brasilia", 0.91),
+        ("fast", "brasilia", 0.92),
     ],
 )
 def test_cars(model, data, f1):
@@ -27,7 +27,8 @@ def test_cars(model, data, f1):
 def test_fronts_and_axes():
     rows = evaluate("cars", DATA / "cars" / "dota" / "val", model="fast")
     (fine,) = (row for row in rows if row["pixels"] == "<=20cm")
-    assert fine["f1"] >= 0.9 and fine["front_right"] >= 0.87 and fine["axis_deg"] <= 4.2
+    assert fine["f1"] >= 0.905 and fine["front_right"] >= 0.87
+    assert fine["axis_deg"] <= 4.2 and fine["hue_deg"] <= 9.5
 
 
 @pytest.mark.parametrize(
@@ -36,10 +37,10 @@ def test_fronts_and_axes():
         (
             "large",
             "sweden",
-            0.9,
-            {"street": 0.74, "sidewalk": 0.52, "parking": 0.59, "building": 0.88, "paving": 0.44},
+            0.905,
+            {"street": 0.74, "sidewalk": 0.565, "parking": 0.69, "building": 0.88, "paving": 0.46},
         ),
-        ("large", "cambridge-harvard", 0.775, {"street": 0.76, "sidewalk": 0.42}),
+        ("large", "cambridge-harvard", 0.79, {"street": 0.78, "sidewalk": 0.45}),
         (
             "fast",
             "sweden",
@@ -54,4 +55,4 @@ def test_surfaces(model, data, accuracy, ious):
     assert row["accuracy"] >= accuracy
     assert {name: row["iou"][name] for name, floor in ious.items() if row["iou"][name] < floor} == {}
     if data == "sweden":
-        assert row["crossings_found"] >= 0.65 and row["crossings_right"] >= 0.65
+        assert min(row["crossings_found"], row["crossings_right"]) >= (0.75 if model == "large" else 0.65)

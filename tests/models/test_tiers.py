@@ -28,7 +28,7 @@ def test_the_defaults_are_the_large_models(town):
 def test_a_shipped_model_states_its_name_and_terms(path):
     metadata = Model.load(path, "segment" if path.stem.startswith("segment") else "cars").metadata
     assert metadata.name == path.stem
-    assert ("academic" in metadata.terms) == (path.stem in ("cars-dota", "alien-paper"))
+    assert ("academic" in metadata.terms) == (path.stem == "alien-paper")
     assert "model cards" in metadata.terms
 
 
