@@ -154,6 +154,7 @@ def _study(findings: Findings, wanted: Sequence[LayerSpec], own: OwnInputs, zoni
             parked_in_lot &= in_own_lot | places.is_corrected
         lot_of_car = lots.of_placed_cars(findings.car_xy, lot_of_car, parked_in_lot)
 
+    del network, roadway  # a city's street edges take much memory
     if PARKING in wanted:
         layers[PARKING] = parking_layer(lots, lot_of_car, findings)
     if ZONES in wanted:

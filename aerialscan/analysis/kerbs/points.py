@@ -81,7 +81,7 @@ class KerbPoints:
 
     def distance_m(self, marked: np.ndarray) -> np.ndarray:
         """From each point along its kerb to the edge of the nearest marked one. Infinite if there is none."""
-        along_m, here = np.cumsum(self.step_m), np.arange(len(self))
+        along_m, here = np.cumsum(self.step_m), np.arange(len(self), dtype=np.int32)
         before = np.maximum.accumulate(np.where(marked, here, 0))
         after = np.minimum.accumulate(np.where(marked, here, len(self) - 1)[::-1])[::-1]
         distances_m = [

@@ -6,7 +6,7 @@ import numpy as np
 import pandas
 import shapely
 
-from aerialscan.analysis.batches import joined, shape_batches
+from aerialscan.analysis.batches import shape_batches
 from aerialscan.analysis.inputs.results import Findings
 from aerialscan.analysis.sidewalks.surroundings import Surroundings
 from aerialscan.analysis.sidewalks.widths import is_modelled, line_widths
@@ -48,34 +48,38 @@ def sidewalks_beside(kerbs: np.ndarray, away_is_left: np.ndarray, findings: Find
     """
     audit = pandas.DataFrame(np.nan, range(len(kerbs)), ["sidewalk_m", "sidewalk_share"])
     sidewalks = findings.surfaces_with(Role.SIDEWALK)
-    kerbs, row = shapely.get_parts(kerbs, return_index=True)
-    kerbs, row = kerbs[shapely.length(kerbs) > 0], row[shapely.length(kerbs) > 0]
-    if sidewalks is None or not len(kerbs):
+    drawn = np.flatnonzero(shapely.length(kerbs) > 0)
+    if sidewalks is None or not len(drawn):
         return audit
+    edges, scan_edge = Outlines(sidewalks.shapes), ScanEdge(findings.scanned.get(SURFACES))
+    for some in shape_batches(kerbs[drawn], shapely.length(kerbs[drawn]) / _STEP_M):
+        rows = drawn[some]
+        audit.iloc[rows] = _audit(kerbs[rows], np.asarray(away_is_left)[rows], edges, scan_edge, findings)
+    return audit
 
-    edges, around = Outlines(sidewalks.shapes), Surroundings(findings)
-    scan_edge = ScanEdge(findings.scanned.get(SURFACES))
 
-    def measured(some: np.ndarray) -> tuple[np.ndarray, ...]:
-        stations = Stations.along(kerbs[some], _STEP_M)
-        own_row = row[some][stations.line]
-        away = left_of(stations.ahead) * np.where(np.asarray(away_is_left)[own_row], 1, -1)[:, None]
-        sections = _sections(stations.xy, away, edges, around, scan_edge)
-        step_m = (shapely.length(kerbs[some]) / np.bincount(stations.line))[stations.line]
-        has_sidewalk = _continuous(sections, stations, step_m, away, around)
-        modelled = is_modelled(stations.xy + away * np.nan_to_num(sections.middle_m)[:, None], findings)
-        counts = np.column_stack([sections.is_kerb, sections.is_known | has_sidewalk, has_sidewalk])
-        return own_row, step_m, counts, np.where(has_sidewalk, sections.width_m, np.nan), modelled
+def _audit(
+    kerbs: np.ndarray, away_is_left: np.ndarray, edges: Outlines, scan_edge: ScanEdge, findings: Findings
+) -> np.ndarray:
+    """The width and the share for each of a batch of kerbs, from the `edges` of the sidewalks."""
+    parts, row = shapely.get_parts(kerbs, return_index=True)
+    parts, row = parts[shapely.length(parts) > 0], row[shapely.length(parts) > 0]
+    stations, around = Stations.along(parts, _STEP_M), Surroundings(findings)
+    row = row[stations.line]
+    away = left_of(stations.ahead) * np.where(away_is_left[row], 1, -1)[:, None]
+    sections = _sections(stations.xy, away, edges, around, scan_edge)
+    step_m = (shapely.length(parts) / np.bincount(stations.line))[stations.line]
+    has_sidewalk = _continuous(sections, stations, step_m, away, around)
 
-    batches = shape_batches(kerbs, shapely.length(kerbs) / _STEP_M)
-    row, step_m, counts, section_m, modelled = joined(map(measured, batches))
-    kerb_m, known_m, sidewalk_length_m = (np.bincount(row, step_m * each, len(audit)) for each in counts.T)
+    kerb_m, known_m, sidewalk_length_m = (
+        np.bincount(row, step_m * counts)
+        for counts in (sections.is_kerb, sections.is_known | has_sidewalk, has_sidewalk)
+    )
     in_view = (known_m > 0) & (known_m >= _KNOWN_SHARE * kerb_m)
     share = sidewalk_length_m / np.where(in_view, known_m, np.nan)
-    width_m = line_widths(section_m, row, modelled)["width_m"]
-    audit["sidewalk_share"] = share.round(2)
-    audit["sidewalk_m"] = np.where(share == 0, 0, width_m.reindex(audit.index).where(in_view))
-    return audit
+    modelled = is_modelled(stations.xy + away * np.nan_to_num(sections.middle_m)[:, None], findings)
+    width_m = line_widths(np.where(has_sidewalk, sections.width_m, np.nan), row, modelled)["width_m"]
+    return np.column_stack([np.where(share == 0, 0, width_m.where(in_view)), share.round(2)])
 
 
 def _sections(
