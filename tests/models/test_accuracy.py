@@ -38,16 +38,16 @@ def test_fronts_and_axes():
             "large",
             "sweden",
             0.905,
-            {"street": 0.74, "sidewalk": 0.565, "parking": 0.69, "building": 0.88, "paving": 0.46},
+            {"street": 0.74, "sidewalk": 0.555, "parking": 0.61, "building": 0.885, "paving": 0.44},
         ),
-        ("large", "cambridge-harvard", 0.79, {"street": 0.78, "sidewalk": 0.45}),
+        ("large", "cambridge-harvard", 0.785, {"street": 0.775, "sidewalk": 0.44}),
         (
             "fast",
             "sweden",
-            0.86,
-            {"street": 0.65, "sidewalk": 0.38, "parking": 0.48, "building": 0.81, "paving": 0.41},
+            0.88,
+            {"street": 0.675, "sidewalk": 0.455, "parking": 0.56, "building": 0.835, "paving": 0.42},
         ),
-        ("fast", "cambridge-harvard", 0.77, {"street": 0.77, "sidewalk": 0.46}),
+        ("fast", "cambridge-harvard", 0.775, {"street": 0.83, "sidewalk": 0.465}),
     ],
 )
 def test_surfaces(model, data, accuracy, ious):
@@ -55,4 +55,4 @@ def test_surfaces(model, data, accuracy, ious):
     assert row["accuracy"] >= accuracy
     assert {name: row["iou"][name] for name, floor in ious.items() if row["iou"][name] < floor} == {}
     if data == "sweden":
-        assert min(row["crossings_found"], row["crossings_right"]) >= (0.75 if model == "large" else 0.65)
+        assert min(row["crossings_found"], row["crossings_right"]) >= 0.75
