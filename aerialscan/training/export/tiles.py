@@ -50,7 +50,7 @@ def _take_patches(model: onnx.ModelProto, network: Informed) -> None:
         size = op("Div", op("Shape", tiled, start=1, end=3), [cell_px])
         op("Resize", part, "", "", size, axes=[2, 3], mode="linear", name=name)
     before.put_before(model)
-    shape = [1, sum(network.meaning_channels), "patch rows", "patch columns"]
+    shape = (1, sum(network.meaning_channels), "patch rows", "patch columns")
     model.graph.input.append(_describe("patches", TensorProto.FLOAT16, shape))
 
     after, cells = Graph("frame"), half // network.cell_px

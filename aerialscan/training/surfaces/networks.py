@@ -59,7 +59,8 @@ class Slim(Network):
             x = stage(x)
             stages.append(x)
             skips.append(skip(x) if extra is None else skip(x) + extra)
-        x, features = self.context(skips[-1]), []
+        x = self.context(skips[-1])
+        features: list[torch.Tensor] = []
         for level in (2, 1, 0):
             x = skips[level] + doubled(x)
             if self.heads:
