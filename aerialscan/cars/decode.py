@@ -69,7 +69,7 @@ def _described(cars: Sightings) -> np.ndarray:
     table = np.empty(len(cars.xy), CAR)
     table["x"], table["y"] = cars.xy.T
     table["score"] = cars.probability
-    table["angle_deg"] = (np.degrees(cars.axis_rad) + np.where(cars.front_logit < 0, 180, 0)) % 360
+    table["angle_deg"] = cars.heading_deg
     table["front_score"] = sigmoid(np.abs(cars.front_logit))
     table["hue_deg"] = np.degrees(np.arctan2(*cars.fields[:, HUE].T)) % 360
     table["saturation"], table["value"] = cars.fields[:, TONE].clip(0, 1).T

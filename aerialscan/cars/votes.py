@@ -43,6 +43,11 @@ class Sightings(NamedTuple):
         direction = np.column_stack([np.sin(self.axis_rad), np.cos(self.axis_rad)])
         return (self.fields[:, FRONT] * direction).sum(1)
 
+    @property
+    def heading_deg(self) -> np.ndarray:
+        """The likelier front, clockwise from up."""
+        return (np.degrees(self.axis_rad) + np.where(self.front_logit < 0, 180, 0)) % 360
+
 
 def cast_votes(output: np.ndarray, anchors: Anchors, origin_xy: tuple[int, int]) -> Sightings:
     """The anchors of (row, column, anchor, field) that see anything."""

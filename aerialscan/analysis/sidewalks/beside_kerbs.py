@@ -52,19 +52,25 @@ def sidewalks_beside(kerbs: np.ndarray, away_is_left: np.ndarray, findings: Find
     if sidewalks is None or not len(drawn):
         return audit
     edges, scan_edge = Outlines(sidewalks.shapes), ScanEdge(findings.scanned.get(SURFACES))
+    around, away_is_left = Surroundings(findings), np.asarray(away_is_left)
     for some in shape_batches(kerbs[drawn], shapely.length(kerbs[drawn]) / _STEP_M):
         rows = drawn[some]
-        audit.iloc[rows] = _audit(kerbs[rows], np.asarray(away_is_left)[rows], edges, scan_edge, findings)
+        audit.iloc[rows] = _audit(kerbs[rows], away_is_left[rows], edges, around, scan_edge, findings)
     return audit
 
 
 def _audit(
-    kerbs: np.ndarray, away_is_left: np.ndarray, edges: Outlines, scan_edge: ScanEdge, findings: Findings
+    kerbs: np.ndarray,
+    away_is_left: np.ndarray,
+    edges: Outlines,
+    around: Surroundings,
+    scan_edge: ScanEdge,
+    findings: Findings,
 ) -> np.ndarray:
     """The width and the share for each of a batch of kerbs, from the `edges` of the sidewalks."""
     parts, row = shapely.get_parts(kerbs, return_index=True)
     parts, row = parts[shapely.length(parts) > 0], row[shapely.length(parts) > 0]
-    stations, around = Stations.along(parts, _STEP_M), Surroundings(findings)
+    stations = Stations.along(parts, _STEP_M)
     row = row[stations.line]
     away = left_of(stations.ahead) * np.where(away_is_left[row], 1, -1)[:, None]
     sections = _sections(stations.xy, away, edges, around, scan_edge)

@@ -111,8 +111,7 @@ def _spots(image: CarImage, first: Network, pixel_m: float) -> list[tuple[str, _
     to_car, nearest_car = KDTree(labels.xy).query(found.xy)
     at_lure = KDTree(labels.lures_xy).query(found.xy)[0] < reach_px
     ignored, spots = image.is_ignored(found.xy), []
-    guessed_deg = np.degrees(found.axis_rad) + np.where(found.front_logit < 0, 180, 0)
-    guessed_deg[np.abs(found.front_logit) < _SURE_FRONT_LOGIT] = np.nan
+    guessed_deg = np.where(np.abs(found.front_logit) < _SURE_FRONT_LOGIT, np.nan, found.heading_deg)
     for index, (xy, axis_deg, probability) in enumerate(
         zip(found.xy, np.degrees(found.axis_rad), found.probability, strict=True)
     ):
