@@ -32,6 +32,12 @@ def test_a_shipped_model_states_its_name_and_terms(path):
     assert "model cards" in metadata.terms
 
 
+def test_the_models_folder_holds_nothing_but_models():
+    """An experiment's output there can hold labels that are not ours to publish."""
+    kinds = {path.suffix for path in SHIPPED.iterdir() if path.is_file() and not path.name.startswith(".")}
+    assert kinds <= {".onnx", ".safetensors", ".toml", ".md", ".py"}
+
+
 def scanned(task):
     with Scanner(task, ScanOptions()) as scanner:
         return scanner.scan([scanner.open(Source(str(TOWN)))]).frame()
