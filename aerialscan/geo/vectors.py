@@ -114,6 +114,8 @@ def read_bounds(path: Path, layer: str) -> tuple[np.ndarray, np.ndarray]:
     with _reading(path):
         keys, bounds = pyogrio.read_bounds(_gdal_path(path), layer=layer)
     placed = np.isfinite(bounds).all(0) & bounds.any(0)  # GDAL gives an empty shape four zeros
+    if not placed.all():
+        read_layer(path, layer, keys=keys[~placed])  # refuses those whose coordinates are no numbers
     return keys[placed], bounds.T[placed]
 
 

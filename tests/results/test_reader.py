@@ -1,5 +1,6 @@
 """The one reader gives the same answers whatever an analyst has done to the file."""
 
+import math
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -73,6 +74,18 @@ def test_batches_hold_what_meets_the_box(path, monkeypatch):
     write(path, ours("cars", 9))
     batches = ResultFile(path).batches(CARS, (2, 0, 6.5, 9))
     assert [batch.geometry.x.tolist() for batch in batches] == [[2, 3], [4, 5], [6]]
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("number", [math.inf, math.nan])
+def test_batches_refuse_coordinates_that_are_no_numbers(path, number):
+    shapes = [shapely.box(0, 0, 9, 9), None, shapely.Polygon(), shapely.box(20, 0, 29, 9)]
+    geopandas.GeoDataFrame(geometry=shapes, crs=CRS).to_file(path, layer="surfaces")
+    assert [len(batch) for batch in ResultFile(path).batches(SURFACES)] == [2]
+    shapes.append(shapely.Polygon([(0, 0), (number, 0), (9, 9)]))
+    geopandas.GeoDataFrame(geometry=shapes, crs=CRS).to_file(path, layer="surfaces")
+    with pytest.raises(DataError, match="feature 5 has coordinates that are not numbers"):
+        list(ResultFile(path).batches(SURFACES))
 
 
 @pytest.mark.parametrize(
