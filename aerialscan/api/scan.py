@@ -131,7 +131,9 @@ class _Measuring:
     """`measure` with one run's arguments. What is wrong with them shows now, and not after the scan."""
 
     def __init__(self, arguments: dict[str, Any]) -> None:
-        self.files = _checked_files(arguments) if arguments else []
+        inputs = _checked_files(arguments) if arguments else []
+        self.files = [file for _, file in inputs]
+        self._files_without_a_layer = [file for given, file in inputs if file == Path(given)]
         self._arguments = arguments
         self._wants_zones = "zones" in arguments or "grid_m" in arguments
         self._one_at_a_time = threading.Lock()
@@ -146,7 +148,7 @@ class _Measuring:
             raise UsageError(
                 "--population N would be spread over each file anew: write one, with -o FILE.gpkg"
             )
-        for file in _files_without_a_layer(self._arguments) if self.files else ():
+        for file in self._files_without_a_layer:
             if any(path.exists() and path.samefile(file) for path in results):
                 raise UsageError(
                     f"{file} is both an input and the output, so it will have several layers: "
@@ -164,23 +166,18 @@ class _Measuring:
             return import_module(_MEASURE_MODULE).measure(result, **self._arguments, overwrite=True)
 
 
-def _checked_files(arguments: dict[str, Any]) -> list[Path]:
-    """Raises what `measure` would raise of these arguments, and gives the files that they name."""
+def _checked_files(arguments: dict[str, Any]) -> list[tuple[AnyPath, Path]]:
+    """Raises what `measure` would raise of these arguments. Gives each that names a file, with that file."""
     from aerialscan.analysis.inputs.options import ZoneOptions
     from aerialscan.analysis.inputs.supplied import file_of, listed
     from aerialscan.geo.vectors import read_vectors
 
     numbers = (arguments.get(name) for name in ("grid_m", "population", "people_per_m2"))
     ZoneOptions(listed(arguments.get("zones")), *numbers)
+    files: list = []
     for name, geometry_type in _GEOMETRY_OF_INPUT.items():
         for vectors in listed(arguments.get(name)):
             read_vectors(vectors, geometry_type)
-    inputs = (vectors for name in _GEOMETRY_OF_INPUT for vectors in listed(arguments.get(name)))
-    return list(filter(None, map(file_of, inputs)))
-
-
-def _files_without_a_layer(arguments: dict[str, Any]) -> list[Path]:
-    from aerialscan.analysis.inputs.supplied import file_of, listed
-
-    inputs = (vectors for name in _GEOMETRY_OF_INPUT for vectors in listed(arguments.get(name)))
-    return [file for vectors in inputs if (file := file_of(vectors)) and file == Path(str(vectors))]
+            if file := file_of(vectors):
+                files.append((vectors, file))
+    return files

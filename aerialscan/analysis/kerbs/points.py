@@ -94,10 +94,13 @@ class KerbPoints:
         """Whether a shape touches each point's cross-section, from within the street to behind the kerb."""
         met = np.zeros(len(self), bool)
         tree, inside_m = shapely.STRtree(shapes), np.broadcast_to(inside_m, len(self))
+        shapely.prepare(shapes)  # one zone can have as many corners as a district
         all_points = np.flatnonzero(self.is_kerb & (len(shapes) > 0))
         for some in batches(len(all_points)):
             points = all_points[some]
             xy, outward = self.xy[points], self.outward[points]
             ends = np.stack([xy - outward * inside_m[points, None], xy + outward * behind_m], 1)
-            met[points[tree.query(shapely.linestrings(ends), "intersects")[0]]] = True
+            sections = shapely.linestrings(ends)
+            section, shape = tree.query(sections)
+            met[points[section[shapely.intersects(shapes[shape], sections[section])]]] = True
         return met
