@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aerialscan.cars.anchors import FIELDS, HUE, TONE, Anchors
+from aerialscan.cars.anchors import FIELDS, FRONT, HUE, TONE, Anchors
 from aerialscan.cars.second_look import second_look
 from aerialscan.cars.votes import MERGE_M, Sightings, cast_votes, logit, merge_votes, sigmoid
 from aerialscan.errors import ModelError
@@ -30,14 +30,31 @@ def decode_cars(
     """The cars on imagery whose strongest anchor lies in the window's core, so that each has one owner."""
     metadata, origin_xy = model.metadata, (window.box.left, window.box.top)
     anchors = Anchors(metadata.cell_px, metadata.anchors)
-    votes = cast_votes(_in_our_order(output, metadata), anchors, origin_xy)
-    cars = merge_votes(votes, MERGE_M / metadata.pixel_m)
+    views = [cast_votes(_in_our_order(output, metadata), anchors, origin_xy)]
+    if metadata.chip_px:  # beside a second look, this costs little
+        views.append(_votes_upside_down(pixels.rgba, window.box, anchors, model))
+    cars = merge_votes(views, MERGE_M / metadata.pixel_m)
     cars = cars.where(_on_imagery(cars.xy - origin_xy, pixels))
     if metadata.chip_px:
         near_core = window.core.grown(round(_RIVAL_M / metadata.pixel_m))
         cars = second_look(cars.where(_within(cars.anchor_xy, near_core)), pixels.rgba, origin_xy, model)
     cars = cars._replace(probability=_calibrated(cars.probability, metadata))
     return _described(cars.where(_within(cars.anchor_xy, window.core) & (cars.probability >= threshold)))
+
+
+def _votes_upside_down(rgba: np.ndarray, box: Box, anchors: Anchors, model: Model) -> Sightings:
+    """The network's votes on the window turned by 180°, and with its cells half a cell off.
+
+    A car that straddles cells in one view lies well inside a cell of the other.
+    """
+    half_cell = anchors.cell_px // 2
+    kept = slice(half_cell, half_cell - model.metadata.stride_px)
+    # Whole pixels are copied much faster than their bytes.
+    turned = np.ascontiguousarray(rgba).view(np.uint32)[::-1, ::-1][kept, kept].copy().view(np.uint8)
+    votes = cast_votes(_in_our_order(model.run(turned), model.metadata), anchors, (half_cell, half_cell))
+    votes.fields[:, FRONT] *= -1
+    corner = box.right, box.bottom
+    return votes._replace(anchor_xy=corner - votes.anchor_xy, xy=corner - votes.xy)
 
 
 def _in_our_order(output: np.ndarray, metadata: Metadata) -> np.ndarray:

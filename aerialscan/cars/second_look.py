@@ -2,6 +2,7 @@
 
 It sees a chip that is centred on the proposal and turned so that the car's axis is upright. So it is spared
 all the empty ground, and its verdict hardly depends on where the first network's cells happen to lie.
+A car that stays doubtful is judged once more, mirrored and centred anew, and the two verdicts are averaged.
 """
 
 import numpy as np
@@ -22,6 +23,7 @@ _SAME_CAR_M = 1.5
 _FIRST_EXISTENCE_WEIGHT, _SECOND_FRONT_WEIGHT = 0.7, 0.5
 """The two networks' logits are added. The first sees more of the surroundings, and tells fronts no worse."""
 _SUREST_LOGIT = 5.0
+_DOUBTFUL_LOGITS = (-2.0, 3.0)
 _CHIPS_A_RUN = 12
 
 
@@ -30,14 +32,15 @@ def second_look(cars: Sightings, rgba: np.ndarray, origin_xy: tuple[int, int], m
     if not len(cars.xy):
         return cars
     pixel_m = model.metadata.pixel_m
+    first_opinion = _FIRST_EXISTENCE_WEIGHT * logit(cars.probability).clip(-_SUREST_LOGIT, _SUREST_LOGIT)
     verdicts = _judge(cars.xy - origin_xy, cars.axis_rad, rgba, model)
-    up = np.column_stack([np.sin(cars.axis_rad), -np.cos(cars.axis_rad)])
-    right = np.column_stack([-up[:, 1], up[:, 0]])
-    across, down = verdicts[:, CENTRE].clip(-FURTHEST_M / pixel_m, FURTHEST_M / pixel_m).T
-    xy = cars.xy + across[:, None] * right - down[:, None] * up
+    is_car = first_opinion + verdicts[:, IS_CAR]
+    doubtful = (is_car > _DOUBTFUL_LOGITS[0]) & (is_car < _DOUBTFUL_LOGITS[1])
+    if doubtful.any():
+        again = _judge(verdicts[doubtful, CENTRE], cars.axis_rad[doubtful], rgba, model, mirrored=True)
+        verdicts[doubtful] = (verdicts[doubtful] + again) / 2
 
-    first_opinion = logit(cars.probability).clip(-_SUREST_LOGIT, _SUREST_LOGIT)
-    is_car = verdicts[:, IS_CAR] + _FIRST_EXISTENCE_WEIGHT * first_opinion
+    xy, is_car = verdicts[:, CENTRE] + origin_xy, first_opinion + verdicts[:, IS_CAR]
     front_logit = cars.front_logit + _SECOND_FRONT_WEIGHT * verdicts[:, FRONT_IS_UP]
     fields = cars.fields.copy()
     fields[:, FRONT] = front_logit[:, None] * np.column_stack([np.sin(cars.axis_rad), np.cos(cars.axis_rad)])
@@ -50,14 +53,28 @@ def second_look(cars: Sightings, rgba: np.ndarray, origin_xy: tuple[int, int], m
     return judged.where(local_maxima(xy, is_car, _SAME_CAR_M / pixel_m))
 
 
-def _judge(xy: np.ndarray, axis_rad: np.ndarray, rgba: np.ndarray, model: Model) -> np.ndarray:
+def _judge(
+    xy: np.ndarray, axis_rad: np.ndarray, rgba: np.ndarray, model: Model, mirrored: bool = False
+) -> np.ndarray:
+    """The verdict on a chip at each place, with its centre in the image's pixels.
+
+    `mirrored` swaps a chip's top and bottom.
+    """
     image = Image.frombuffer("RGBX", rgba.shape[1::-1], np.ascontiguousarray(rgba), "raw", "RGBX", 0, 1)
-    verdicts = []
+    runs, down_sign = [], -1 if mirrored else 1
     for start in range(0, len(xy), _CHIPS_A_RUN):
         some = slice(start, start + _CHIPS_A_RUN)
         poses = zip(xy[some], axis_rad[some], strict=True)
-        verdicts.append(model.judge(np.stack([cut_chip(image, *p, model.metadata.chip_px) for p in poses])))
-    return np.concatenate(verdicts).astype(float)
+        chips = [cut_chip(image, *pose, model.metadata.chip_px)[::down_sign] for pose in poses]
+        runs.append(model.judge(np.stack(chips)))
+    verdicts = np.concatenate(runs).astype(float)
+    furthest_px = FURTHEST_M / model.metadata.pixel_m
+    across, down = verdicts[:, CENTRE].clip(-furthest_px, furthest_px).T
+    up = np.column_stack([np.sin(axis_rad), -np.cos(axis_rad)])
+    right = np.column_stack([-up[:, 1], up[:, 0]])
+    verdicts[:, CENTRE] = xy + across[:, None] * right - down_sign * down[:, None] * up
+    verdicts[:, FRONT_IS_UP] *= down_sign
+    return verdicts
 
 
 def cut_chip(image: Image.Image, xy: np.ndarray, axis_rad: float, size_px: tuple[int, ...]) -> np.ndarray:

@@ -7,6 +7,7 @@ anchors     .   .   .   .          Anchors around a car all point at its centre.
             .   .   .   .
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from aerialscan.cars.anchors import AXIS, EXISTENCE, FRONT, OFFSET, Anchors
 MERGE_M = 1.2
 """Anchors that point within this of each other mean one car. Two cars are never closer than 1.8 m."""
 _FAINTEST_LOGIT = -3.5
+_UNSEEN = 0.01
+"""The probability of a car in a view that casts no vote for it."""
 
 
 class Sightings(NamedTuple):
@@ -28,6 +31,10 @@ class Sightings(NamedTuple):
     probability: np.ndarray
     fields: np.ndarray
     """What the network gave, as `anchors.FIELDS`."""
+
+    @staticmethod
+    def joined(parts: Sequence["Sightings"]) -> "Sightings":
+        return Sightings(*map(np.concatenate, zip(*parts, strict=True)))
 
     def where(self, chosen: np.ndarray) -> "Sightings":
         return Sightings(*(part[chosen] for part in self))
@@ -68,8 +75,13 @@ def local_maxima(xy: np.ndarray, strength: np.ndarray, radius_px: float) -> np.n
     return ~np.isin(np.arange(len(xy)), one[beaten])
 
 
-def merge_votes(votes: Sightings, radius_px: float) -> Sightings:
-    """A car for each local maximum, as the weighted mean of the votes that are nearest to it."""
+def merge_votes(views: Sequence[Sightings], radius_px: float) -> Sightings:
+    """A car for each local maximum, as the weighted mean of the votes that are nearest to it.
+
+    Each view is one pass of the network over the same ground. A car's logit is their mean.
+    """
+    votes = Sightings.joined(views)
+    view = np.repeat(np.arange(len(views)), [len(each.xy) for each in views])
     leaders = np.flatnonzero(local_maxima(votes.xy, votes.probability, radius_px))
     tree = shapely.STRtree(shapely.points(votes.xy[leaders]))
     voter, car = tree.query_nearest(shapely.points(votes.xy), radius_px, all_matches=False)
@@ -81,10 +93,11 @@ def merge_votes(votes: Sightings, radius_px: float) -> Sightings:
         return total / np.bincount(car, strength, len(leaders))[:, None]
 
     # A noisy OR: a car on a cell's border splits its existence between anchors, and is there if any is right.
-    all_wrong = np.ones(len(leaders))
-    np.multiply.at(all_wrong, car, 1 - strength)
+    all_wrong = np.ones((len(views), len(leaders)))
+    np.multiply.at(all_wrong, (view[voter], car), 1 - strength)
+    probability = sigmoid(logit(np.maximum(1 - all_wrong, _UNSEEN)).mean(0))
     return Sightings(
-        votes.anchor_xy[leaders], weighted_mean(votes.xy), 1 - all_wrong, weighted_mean(votes.fields)
+        votes.anchor_xy[leaders], weighted_mean(votes.xy), probability, weighted_mean(votes.fields)
     )
 
 

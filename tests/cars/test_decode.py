@@ -24,10 +24,24 @@ METADATA = Metadata(
 class MadeUp:
     metadata: Metadata = METADATA
     verdicts: tuple = ()
+    """For each run of the second look."""
+    upside_down: np.ndarray | None = None
+
+    def __post_init__(self):
+        self.runs, self.chips = iter(self.verdicts), []
+
+    def run(self, rgba):
+        self.shown = rgba
+        return votes() if self.upside_down is None else self.upside_down
 
     def judge(self, chips):
-        assert chips.shape == (len(self.verdicts), 72, 40, 4)
-        return np.array(self.verdicts, float)
+        verdicts = next(self.runs)
+        assert chips.shape == (len(verdicts), 72, 40, 4)
+        self.chips.append(chips)
+        return np.array(verdicts, float)
+
+
+CASCADE = replace(METADATA, chip_px=(72, 40))
 
 
 def votes(*cast, heading_deg=90):
@@ -44,6 +58,7 @@ def votes(*cast, heading_deg=90):
 
 def decoded(output, model=None, core=BOX, alpha=255):
     rgba = np.full((160, 160, 4), (200, 20, 20, alpha), np.uint8)
+    rgba[40:48, 60:68, :3] = 255
     return decode_cars(output, Pixels(rgba), Window(core, BOX), model or MadeUp(), 0.5)
 
 
@@ -82,7 +97,7 @@ def test_a_model_names_the_order_of_its_fields():
 
 
 def test_a_second_look_overrules_moves_turns_and_measures():
-    model = MadeUp(replace(METADATA, chip_px=(72, 40)), verdicts=([-6, 0, 0, 0], [6, 1, -3, -20]))
+    model = MadeUp(CASCADE, verdicts=([[-6, 0, 0, 0], [6, 1, -3, -20]],))
     (car,) = decoded(votes((5, 5, 0.9, 44, 44), (12, 12, 0.1, 100, 100)), model)
     # The chip's up is east, so its right is south.
     assert (car["x"], car["y"], car["angle_deg"]) == pytest.approx((903, 1701, 270))
@@ -90,8 +105,29 @@ def test_a_second_look_overrules_moves_turns_and_measures():
 
 
 def test_two_proposals_that_turn_out_to_be_one_car_give_one():
-    model = MadeUp(replace(METADATA, chip_px=(72, 40)), verdicts=([4, 0, -7, 0], [5, 0, 7, 0]))
+    model = MadeUp(CASCADE, verdicts=([[5, 0, -7, 0], [6, 0, 7, 0]],))
     assert decoded(votes((5, 5, 0.6, 44, 44), (5, 7, 0.6, 58, 44)), model)["x"] == pytest.approx([851])
+
+
+def test_a_cascade_finds_the_car_that_only_the_turned_window_shows():
+    model = MadeUp(CASCADE, ([[6, 0, 0, 0]],), upside_down=votes((11, 14, 0.9, 112, 92), heading_deg=300))
+    (car,) = decoded(votes(), model)
+    assert (car["x"], car["y"], car["angle_deg"]) == pytest.approx((844, 1664, 120))
+    assert car["score"] == pytest.approx(expit(6 + 0.7 * (logit(0.9) + logit(0.01)) / 2))
+    # The white square lies around (64, 44).
+    assert model.shown.shape == (144, 144, 4)
+    assert (np.argwhere(model.shown[..., 2] == 255).mean(0) + 0.5).tolist() == [112, 92]
+
+
+def test_a_doubtful_car_is_judged_again_mirrored_and_centred():
+    both_views = votes((14, 14, 0.5, 112, 112), heading_deg=270)
+    model = MadeUp(CASCADE, ([[-1, 0, -4, 4]], [[3, 2, 2, -8]]), upside_down=both_views)
+    (car,) = decoded(votes((5, 5, 0.5, 44, 44)), model)
+    assert (car["x"], car["y"], car["score"]) == pytest.approx((849, 1645, expit(1)))
+    assert (car["angle_deg"], car["front_score"]) == pytest.approx((90, expit(2 + 0.5 * 6)))
+    # The white square lies 20 px ahead of the proposal, and 16 px ahead of the first verdict's centre.
+    rows = [np.argwhere(chips[0, ..., 2] > 200)[:, 0].mean() + 0.5 for chips in model.chips]
+    assert rows == [36 - 20, 36 + 16]
 
 
 def test_a_chip_shows_what_lies_along_the_axis_at_its_top():

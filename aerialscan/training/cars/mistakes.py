@@ -35,4 +35,4 @@ def proposals(network: Network, rgb: np.ndarray) -> Sightings:
             piece = np.pad(piece, [*((0, -px % network.stride_px) for px in piece.shape[:2]), (0, 0)], "edge")
             output = network(standardised(torch.from_numpy(piece[None]).to(network.device)))
             votes.append(cast_votes(output[0].cpu().numpy(), anchors, (left, top)))
-    return merge_votes(Sightings(*map(np.concatenate, zip(*votes, strict=True))), _MERGE_PX)
+    return merge_votes([Sightings.joined(votes)], _MERGE_PX)
