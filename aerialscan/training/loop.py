@@ -43,6 +43,16 @@ class Lesson(Protocol):
         """Of the network's output and the targets."""
 
 
+class Keeper(Protocol):
+    """Keeps the best weights of a run, and is part of its checkpoint."""
+
+    def consider(self) -> None: ...
+
+    def state_dict(self) -> dict: ...
+
+    def load_state_dict(self, state: dict) -> None: ...
+
+
 @dataclass
 class Progress:
     step: int = 0
@@ -77,7 +87,7 @@ def fit(
     checkpoint: Checkpoint,
     minutes: float | None,
     device: str,
-    on_save: Callable[[], None] = lambda: None,
+    keeper: Keeper | None = None,
 ) -> bool:
     """Train for the recipe's steps, or for `minutes`, going on from the checkpoint if there is one.
 
@@ -85,7 +95,14 @@ def fit(
     """
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     parts: list = [network, *optimizers(network, recipe)]
-    progress = _resume(checkpoint, parts) if checkpoint.path.exists() else Progress()
+    stored = [*parts, keeper] if keeper else parts
+    progress = _resume(checkpoint, stored) if checkpoint.path.exists() else Progress()
+
+    def save() -> None:
+        if keeper:
+            keeper.consider()
+        _save(checkpoint, stored, progress)
+
     _review(lesson, network, progress)
     saved, losses = progress.seconds, []
     shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
@@ -107,12 +124,10 @@ def fit(
             bar.set_postfix_str(f"loss {np.mean(losses):.3f}", refresh=False)
             bar.update(done - bar.n)
             if progress.seconds - saved > _SAVE_EVERY_S:
-                _save(checkpoint, parts, progress)
                 log.info("step %d, %.0f%% done, loss %.4f", progress.step, 100 * done, np.mean(losses))
-                on_save()
+                save()
                 saved, losses = progress.seconds, []
-        _save(checkpoint, parts, progress)
-        on_save()
+        save()
     network.cpu()
     return not interrupts
 
@@ -169,9 +184,10 @@ def _resume(checkpoint: Checkpoint, parts: list) -> Progress:
         state = dict(torch.load(path, "cpu", weights_only=True))
     except Exception:  # torch's errors share no narrower base
         raise ModelError(f"{path} is damaged, or no checkpoint: delete it, or choose another -o") from None
-    if state.get("run") != checkpoint.run:
+    if state.get("run") != checkpoint.run or len(state["parts"]) != len(parts):
         raise ModelError(
-            f"{path} is of a run with other data, --from or --recipe: delete it, or choose another -o"
+            f"{path} is of a run with other data, --from or --recipe, or of another release: "
+            "delete it, or choose another -o"
         )
     for part, saved in zip(parts, state["parts"], strict=True):
         part.load_state_dict(saved)

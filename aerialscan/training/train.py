@@ -22,7 +22,7 @@ from aerialscan.training.cars.lesson import CarLesson
 from aerialscan.training.cars.networks import Cascade
 from aerialscan.training.data_sets import DataSet, named_by
 from aerialscan.training.export.model import export
-from aerialscan.training.export.weights import read_weights, save_weights
+from aerialscan.training.export.weights import save_weights
 from aerialscan.training.loop import Checkpoint, Lesson, batch, fit
 from aerialscan.training.start import Start, starting_point
 from aerialscan.training.surfaces.heads import spare_the_rest
@@ -138,9 +138,6 @@ def _fine_tune(
             f"{data[0].folder.path} has too few labels to hold some back: "
             "check a hectare or more, 100 m across"
         ) from None
-    if checkpoint.path.exists() and path.exists() and (written := read_weights(path))[0] == recipe:
-        network.load_state_dict(written[1])  # the best before Ctrl-C
-        best.consider()
 
     held_back = [data_set.folder for data_set in validation]
     scanning = ScanOptions(threads=options.threads, allow_coarse=True)
@@ -150,8 +147,8 @@ def _fine_tune(
         report(f"Before, on the ground held back: {before.words}")
     minutes = options.minutes or tuning.MINUTES
     gentle = replace(recipe, learning_rate=recipe.learning_rate * tuning.RATE_SHARE)
-    finished = fit(network, lesson, gentle, checkpoint, minutes, options.device, best.consider)
-    network.load_state_dict(best.weights)
+    finished = fit(network, lesson, gentle, checkpoint, minutes, options.device, best)
+    best.settle()
     write_model(start, lesson, path)
     after = tuning.errors(recipe.task, path, held_back, scanning)
     report(f"After, on the ground held back: {after.words}")

@@ -1,8 +1,7 @@
-"""Fine-tuning: keeping the best weights, and saying whether they beat the model that they came from."""
+"""Fine-tuning: keeping the best weights, forgetting little, and saying whether the model has gained."""
 
 import copy
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +23,8 @@ MINUTES = 10
 RATE_SHARE = 0.2
 """Of the recipe's learning rate. The whole of it would unlearn more than minutes can teach."""
 _BATCHES = 6
+_SHARES_OF_THE_WAY = (0.25, 0.5, 0.75)
+_GAIN_KEPT = 0.7
 
 
 class Best:
@@ -32,11 +33,39 @@ class Best:
     def __init__(self, network: Network, validation: Lesson, batch_size: int) -> None:
         self._network, self._validation = network, validation
         self._batches = [batch(validation, batch_size, seed) for seed in range(_BATCHES)]
-        self._loss, self.weights = math.inf, network.state_dict()
-        self.consider()
+        self._loss = self._first_loss = self._held_back_loss()
+        self._weights = self._first_weights = copy.deepcopy(network.state_dict())
+
+    def consider(self) -> None:
+        if (loss := self._held_back_loss()) < self._loss:
+            self._loss, self._weights = loss, copy.deepcopy(self._network.state_dict())
+
+    def settle(self) -> None:
+        """Move the network from its first weights towards the best, just far enough for most of the gain.
+
+        What a town has to teach is learnt early on that line, and other towns are forgotten mostly late. The
+        heads of added classes go all the way, since they have nothing to forget.
+        """
+        enough = self._first_loss - _GAIN_KEPT * (self._first_loss - self._loss)
+        for share in _SHARES_OF_THE_WAY:
+            between = {
+                name: first.lerp(self._weights[name].to(first), share)
+                for name, first in self._first_weights.items()
+                if first.is_floating_point() and "heads." not in name
+            }
+            self._network.load_state_dict(self._weights | between)
+            if self._held_back_loss() <= enough:
+                return
+        self._network.load_state_dict(self._weights)
+
+    def state_dict(self) -> dict:
+        return {"loss": self._loss, "weights": self._weights}
+
+    def load_state_dict(self, state: dict) -> None:
+        self._loss, self._weights = state["loss"], state["weights"]
 
     @torch.no_grad()
-    def consider(self) -> None:
+    def _held_back_loss(self) -> float:
         network = self._network.eval()
         losses = []
         for crops in self._batches:
@@ -44,8 +73,7 @@ class Best:
             losses.append(self._validation.loss(network(standardised(rgb)), *targets).item())
         network.train()
         log.info("loss on the ground held back: %.4f", loss := float(np.mean(losses)))
-        if loss < self._loss:
-            self._loss, self.weights = loss, copy.deepcopy(network.state_dict())
+        return loss
 
 
 class Errors(NamedTuple):

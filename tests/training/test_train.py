@@ -238,24 +238,31 @@ def test_a_folder_named_like_a_data_set_of_ours_has_no_labels(data, tmp_path_fac
     assert f"{folder} has no labels" in message
 
 
-def test_a_resumed_fine_tune_starts_from_its_best_weights(data, monkeypatch):
+def test_a_resumed_fine_tune_keeps_its_best_weights(data, monkeypatch):
     command = ("train", "cars", data, "--from", "default", "-o", data / "m.onnx", "--overwrite")
-    considered, consider = [], tuning.Best.consider
-
-    def noting(best):
-        considered.append(best._network.get_parameter("head.1.bias").detach().clone())
-        best._loss = np.inf  # so that the latest weights are the best
-        consider(best)
-
-    monkeypatch.setattr(tuning.Best, "consider", noting)
+    # Before the first step, at Ctrl-C and on the way there; then likewise, with a worse end.
+    losses = iter([9, 1, 1, 9, 5, 1])
+    monkeypatch.setattr(tuning.Best, "_held_back_loss", lambda _: next(losses))
     steps(monkeypatch, 4)
     interrupt_at(monkeypatch, 1)
     run(*command, status=130)
-    first, best = considered
-    considered.clear()
+    first, best = (read_weights(path)[1] for path in (locate("default", "cars"), data / "m.onnx"))
     run(*command)
-    assert not torch.equal(first, best)
-    assert torch.equal(considered[1], best)
+    assert not torch.equal(first["head.1.weight"], best["head.1.weight"])
+    torch.testing.assert_close(read_weights(data / "m.onnx")[1], best, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("power", "share"), [(5, 0.25), (2, 0.5), (1, 0.75), (0.5, 1)])
+def test_tuned_weights_go_only_as_far_as_most_of_the_gain_needs(monkeypatch, power, share):
+    network = torch.nn.ModuleDict({name: torch.nn.PReLU(init=0) for name in ("body", "heads")})
+    monkeypatch.setattr(tuning, "_BATCHES", 0)
+    monkeypatch.setattr(tuning.Best, "_held_back_loss", lambda _: (1 - network.body.weight.item()) ** power)
+    best = tuning.Best(network, None, 1)
+    for weight in network.parameters():
+        torch.nn.init.ones_(weight)
+    best.consider()
+    best.settle()
+    assert (network.body.weight.item(), network.heads.weight.item()) == (share, 1)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
