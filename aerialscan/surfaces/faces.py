@@ -11,6 +11,7 @@ borders between faces of one class are dissolved. No polygon is ever cut out of 
     -----+--------         -----+--------         -----+--------
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +39,16 @@ class Coverage(NamedTuple):
 
 
 def overlay(
-    ground: Arcs, roofs: dict[int, np.ndarray], scanned: shapely.Geometry, min_area: float
+    ground: Arcs,
+    roofs: dict[int, np.ndarray],
+    scanned: shapely.Geometry,
+    min_area: float,
+    reclassified: Callable[[FaceGraph], np.ndarray],
 ) -> Coverage:
     """Lay `roofs` over the ground, and cut both to what was scanned.
 
     `roofs` has the closed lines around each class that stands on the ground. A later class lies on top.
+    `reclassified` gives the faces their final classes, once the specks are gone.
     """
     walls = np.concatenate([np.array([], object), *roofs.values()])
     outline = shapely.get_rings(shapely.get_parts(scanned))
@@ -57,7 +63,7 @@ def overlay(
         lengths=shapely.length(lines),
     )
     del faces  # they take as much memory as the polygons to come
-    classes = without_specks(graph, max(min_area, _SLIVER_AREA))
+    classes = reclassified(graph._replace(classes=without_specks(graph, max(min_area, _SLIVER_AREA))))
     classes[classes == NO_IMAGERY] = BACKGROUND
     polygons = _dissolved(lines[classes[graph.sides[:, 0]] != classes[graph.sides[:, 1]]])
     marked = np.flatnonzero((classes != BACKGROUND) & (graph.areas > _SLIVER_AREA))

@@ -6,6 +6,7 @@ that lies on a roof, such as solar panels, is ground that shows through a hole i
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from aerialscan.surfaces.buildings import squared
 from aerialscan.surfaces.contours import Arcs, trace
 from aerialscan.surfaces.faces import Coverage, overlay
 from aerialscan.surfaces.lines import enclosed
+from aerialscan.surfaces.lots import smallest_lot_m2, without_scraps
 from aerialscan.surfaces.rasterize import rasterize
 from aerialscan.surfaces.scores import PROBABILITY, Scores
 
@@ -64,7 +66,10 @@ def polygons(
     for value, roofs in _roof_outlines(scores.framed(), roof_values):
         rings = _without_specks(roofs, min_area).lines
         walls[value] = squared(rings[shapely.intersects(shapely.envelope(rings), near.polygon)], cell_m)
-    return overlay(Arcs(lines, borders.sides), walls, scanned, min_area)
+    only_lots = partial(
+        without_scraps, classes=classes, smallest_lot=smallest_lot_m2(min_area_m2) / cell_m**2
+    )
+    return overlay(Arcs(lines, borders.sides), walls, scanned, min_area, only_lots)
 
 
 def trace_above(own: np.ndarray, rival: np.ndarray, origin: tuple[int, int]) -> Arcs:

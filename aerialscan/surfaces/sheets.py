@@ -19,6 +19,7 @@ from aerialscan.inference.cache import Arrays, digest_of, packed, unpacked
 from aerialscan.results.classes import Classes, Role
 from aerialscan.surfaces.crossings import YES, crossings
 from aerialscan.surfaces.faces import Coverage
+from aerialscan.surfaces.lots import smallest_lot_m2
 from aerialscan.surfaces.polygons import BEYOND_EDGE_CELLS, Tally, polygons, tally
 from aerialscan.surfaces.scores import Scores, ScoreStore
 
@@ -98,7 +99,8 @@ def sheets(
     store: ScoreStore, scanned: shapely.Geometry, boxes: list[Box], tracing: Tracing
 ) -> Iterator[Sheet]:
     # A speck is judged by its area, so it must be seen whole, however thin it is.
-    speck_cells = round(tracing.min_area_m2 / tracing.cell_m**2 / 2)
+    speck_m2 = max(tracing.min_area_m2, smallest_lot_m2(tracing.min_area_m2))
+    speck_cells = round(speck_m2 / tracing.cell_m**2 / 2)
     margin = min(max(_LEAST_MARGIN_CELLS, speck_cells), _ROOF_MARGIN_CELLS - BEYOND_EDGE_CELLS)
     for box in boxes:
         widest = box.grown(_ROOF_MARGIN_CELLS)

@@ -19,6 +19,11 @@ class FaceGraph(NamedTuple):
     """(border, 2): the face on each hand."""
     lengths: np.ndarray
 
+    def regions(self) -> np.ndarray:
+        """A number for each face, which the connected faces of one class share."""
+        one, other = self.sides[self.classes[self.sides[:, 0]] == self.classes[self.sides[:, 1]]].T
+        return connected_components(len(self.classes), one, other)
+
 
 class _Border(NamedTuple):
     neighbour: int
@@ -28,11 +33,9 @@ class _Border(NamedTuple):
 def without_specks(faces: FaceGraph, min_area: float) -> np.ndarray:
     """Each face's new class. Smallest first, a speck takes the class that it shares most border with.
 
-    A region is all the connected faces of one class, and a speck is a region below `min_area`. One that
-    borders only on ground without imagery becomes background.
+    A speck is a region below `min_area`. One that borders only on ground without imagery becomes background.
     """
-    one, other = faces.sides[faces.classes[faces.sides[:, 0]] == faces.classes[faces.sides[:, 1]]].T
-    region_of_face = connected_components(len(faces.classes), one, other)
+    region_of_face = faces.regions()
     regions = _Regions(faces, region_of_face, min_area)
     queue = sorted((regions.areas[speck], speck) for speck in regions.specks)
     while queue:

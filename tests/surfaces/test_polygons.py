@@ -128,6 +128,29 @@ def test_specks_and_pinholes_go_to_their_surroundings(min_area_m2, count, holes)
     assert (len(shapes), shapely.get_num_interior_rings(shapes).sum()) == (count, holes)
 
 
+@pytest.mark.parametrize(
+    ("lot", "settings", "becomes"),
+    [
+        ((20, 50, 32, 54), {}, "street"),
+        ((72, 50, 77, 60), {}, "paving"),
+        ((20, 70, 27, 77), {}, "paving"),
+        ((20, 70, 29, 79), {}, "parking"),
+        ((0, 70, 5, 77), {}, "parking"),
+        ((20, 70, 27, 77), {"min_area_m2": 5}, "parking"),
+        ((20, 70, 29, 79), {"min_area_m2": 50}, "parking"),
+        ((20, 70, 27, 77), {"classes": FORMAT_1}, "parking"),
+    ],
+    ids=["by a street", "in a yard", "alone", "large", "cut", "asked for", "large enough", "no paving"],
+)
+def test_a_scrap_of_parking_is_no_car_park(lot, settings, becomes):
+    street, yard, lot = shapely.box(0, 40, 100, 50), shapely.box(60, 50, 90, 80), shapely.box(*lot)
+    logits = soft((street, STREET), (yard, OWN.value("paving")), (lot, PARKING))
+    shapes, classes = polygons(logits[: len(settings.get("classes", OWN))], **settings)
+    assert classes[shapely.contains(shapes, lot.centroid)].tolist() == [OWN.value(becomes)]
+    assert (PARKING in classes) == (becomes == "parking")
+    assert np.sum(classes == STREET) == 1
+
+
 def test_polygons_end_where_the_scanned_ground_does():
     scanned = shapely.Point(50, 50).buffer(40) - shapely.box(45, 45, 55, 55)
     ((found,), _) = polygons(soft((WHOLE.polygon, STREET)), scanned=scanned)
