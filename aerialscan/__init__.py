@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from aerialscan.api.scans import find_cars, find_surface_layers, find_surfaces, write_cars, write_surfaces
     from aerialscan.api.train import train
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "AerialscanError",
     "ScanOptions",
