@@ -34,7 +34,7 @@ def test_tiles_give_what_the_whole_scene_does(tmp_path, overlap_px, cars_of_town
     assert_same_cars(cars, cars_of_town)
     assert len(surfaces) == len(surfaces_of_town)
     # Without an overlap, the odd borders cut through a row and a column of the halved pixels.
-    slack_m2 = 1 if overlap_px else 10
+    slack_m2 = 1 if overlap_px else 7
     assert class_areas(surfaces) == pytest.approx(class_areas(surfaces_of_town), abs=slack_m2)
     ground = coverage[coverage["layer"] == "cars"].set_index("scene").geometry
     assert len(ground) == 4

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.real
     ("model", "data", "f1"),
     [
         ("large", "towns", 0.97),
-        ("large", "orthophotos", 0.925),
-        ("large", "brasilia", 0.93),
+        ("large", "orthophotos", 0.935),
+        ("large", "brasilia", 0.935),
         ("fast", "towns", 0.92),
         ("fast", "orthophotos", 0.9),
         ("fast", "brasilia", 0.92),
@@ -45,7 +45,7 @@ def test_fronts_and_axes():
             "fast",
             "sweden",
             0.88,
-            {"street": 0.675, "sidewalk": 0.455, "parking": 0.56, "building": 0.835, "paving": 0.42},
+            {"street": 0.695, "sidewalk": 0.475, "parking": 0.585, "building": 0.84, "paving": 0.46},
         ),
         ("fast", "cambridge-harvard", 0.775, {"street": 0.83, "sidewalk": 0.465}),
     ],
@@ -55,4 +55,5 @@ def test_surfaces(model, data, accuracy, ious):
     assert row["accuracy"] >= accuracy
     assert {name: row["iou"][name] for name, floor in ious.items() if row["iou"][name] < floor} == {}
     if data == "sweden":
+        assert row["lots_real"] >= 0.38
         assert min(row["crossings_found"], row["crossings_right"]) >= 0.75
