@@ -31,7 +31,7 @@ def decode_cars(
     metadata, origin_xy = model.metadata, (window.box.left, window.box.top)
     anchors = Anchors(metadata.cell_px, metadata.anchors)
     views = [cast_votes(_in_our_order(output, metadata), anchors, origin_xy)]
-    if metadata.chip_px:  # beside a second look, this costs little
+    if metadata.chip_px:  # its second look takes far longer than another pass
         views.append(_votes_upside_down(pixels.rgba, window.box, anchors, model))
     cars = merge_votes(views, MERGE_M / metadata.pixel_m)
     cars = cars.where(_on_imagery(cars.xy - origin_xy, pixels))
