@@ -139,9 +139,14 @@ WAYS = {
 }
 
 
-def tier(real):
-    """The product's default on real imagery. The fast models waver there, as between roof and paving."""
+def surface_tier(real):
+    """The product's default on real imagery. The fast model wavers between roof and paving there."""
     return "large" if real else "fast"
+
+
+def least_car_f1(real):
+    """The real scene has many doubtful cars, which come and go with the grid's angle and offset."""
+    return {"large": 0.94, "fast": 0.9} if real else {"fast": 0.95}
 
 
 @pytest.fixture(scope="module", params=["drawn", pytest.param("real", marks=pytest.mark.real)])
@@ -152,8 +157,8 @@ def clean(request, tmp_path_factory):
     path = scene.save(tmp_path_factory.mktemp("clean") / "clean.tif")
     return (
         scene,
-        find_cars(path, model=tier(request.param == "real")),
-        class_areas(find_surfaces(path, model=tier(request.param == "real"))),
+        {tier: find_cars(path, model=tier) for tier in least_car_f1(request.param == "real")},
+        class_areas(find_surfaces(path, model=surface_tier(request.param == "real"))),
         request.param == "real",
     )
 
@@ -172,21 +177,21 @@ def test_a_lossless_copy_has_the_very_same_pixels(way, tmp_path):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_the_result_is_that_of_the_clean_file(way, clean, tmp_path):
-    scene, cars, areas, real = clean
+    scene, cars_by_tier, areas, real = clean
     path = WAYS[way](scene, tmp_path)
 
-    found = find_cars(path, model=tier(real)).to_crs(cars.crs)
-    same = agreement(found, cars)
-    # The real scene has many doubtful cars, which come and go with the grid's angle and offset.
-    assert same.f1 >= (0.94 if real else 0.95)
-    for one, other in ((found, cars), (cars, found)):
-        assert np.mean(one[one["score"] > 0.9].distance(other.union_all()) < 1.5) >= 0.95
-    assert same.shift_m < 0.2
-    assert same.orientation_deg < 4
-    assert same.hue_deg < 10
+    for tier, cars in cars_by_tier.items():
+        found = find_cars(path, model=tier).to_crs(cars.crs)
+        same = agreement(found, cars)
+        assert same.f1 >= least_car_f1(real)[tier]
+        for one, other in ((found, cars), (cars, found)):
+            assert np.mean(one[one["score"] > 0.9].distance(other.union_all()) < 1.5) >= 0.95
+        assert same.shift_m < 0.2
+        assert same.orientation_deg < 4
+        assert same.hue_deg < 10
     # Doubtful ground changes its class too.
     slack_m2 = (0.035 if real else 0.02) * scene.outline.area
-    found_areas = class_areas(find_surfaces(path, model=tier(real)))
+    found_areas = class_areas(find_surfaces(path, model=surface_tier(real)))
     none = dict.fromkeys(areas | found_areas, 0)
     found_areas, expected = none | found_areas, none | areas
     if (
