@@ -6,17 +6,16 @@ Such a scrap would count as a car park, so it is given back to the yard or stree
 
 import numpy as np
 
-from aerialscan.results.classes import NO_IMAGERY, Classes, Role
+from aerialscan.results.classes import MIN_AREA_M2, NO_IMAGERY, Classes, Role
 from aerialscan.surfaces.specks import FaceGraph
 
 _SMALLEST_LOT_M2 = 60
 """Five bays without an aisle."""
-_SPECKS_A_LOT = 6
 
 
 def smallest_lot_m2(min_area_m2: float) -> float:
     """Whoever asks for smaller polygons than usual gets smaller lots too."""
-    return min(_SMALLEST_LOT_M2, _SPECKS_A_LOT * min_area_m2)
+    return _SMALLEST_LOT_M2 * min(1, min_area_m2 / MIN_AREA_M2)
 
 
 def without_scraps(faces: FaceGraph, classes: Classes, smallest_lot: float) -> np.ndarray:
@@ -25,17 +24,16 @@ def without_scraps(faces: FaceGraph, classes: Classes, smallest_lot: float) -> n
     It is paving if it borders on neither. One at the imagery's edge stays, since it may go on beyond, and so
     do all those of a model without paving.
     """
-    hosts = [*classes.values_with(Role.PAVING), *classes.values_with(Role.STREET)]
-    if not classes.values_with(Role.PAVING):
+    if not (paving := classes.values_with(Role.PAVING)):
         return faces.classes
+    hosts = [*paving, *classes.values_with(Role.STREET)]
     region = faces.regions()
     areas = np.bincount(region, faces.areas)
     own, other = np.vstack([faces.sides, faces.sides[:, ::-1]]).T
+    own_region, other_class, lengths = region[own], faces.classes[other], np.tile(faces.lengths, 2)
 
     def border_with(value: int) -> np.ndarray:
-        return np.bincount(
-            region[own], np.tile(faces.lengths, 2) * (faces.classes[other] == value), len(areas)
-        )
+        return np.bincount(own_region, lengths * (other_class == value), len(areas))
 
     too_small = (areas < smallest_lot) & (border_with(NO_IMAGERY) == 0)
     is_scrap = too_small[region] & np.isin(faces.classes, classes.values_with(Role.PARKING))

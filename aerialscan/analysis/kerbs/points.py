@@ -103,4 +103,5 @@ class KerbPoints:
             sections = shapely.linestrings(ends)
             section, shape = tree.query(sections)
             met[points[section[shapely.intersects(shapes[shape], sections[section])]]] = True
+        shapely.destroy_prepared(shapes)
         return met
