@@ -19,7 +19,6 @@ def train(
     classes: Sequence[str] = (),
     minutes: float | None = None,
     recipe: str | Path | None = None,
-    teacher: str | Path | None = None,
     crs: str | None = None,
     gsd: float | None = None,
     bands: tuple[int, ...] | None = None,
@@ -54,7 +53,7 @@ def train(
             f"training needs {error.name}: install aerialscan with its extra, '.[train]'"
         ) from None
 
-    options = TrainOptions(recipe, start, teacher, tuple(names), minutes, threads, device, overwrite)
+    options = TrainOptions(recipe, start, tuple(names), minutes, threads, device, overwrite)
     with gdal_settings():
         train_model(task, labelled_folders(data, reading), Path(output), options, report)
     return Path(output)

@@ -24,6 +24,7 @@ _FIRST_EXISTENCE_WEIGHT, _SECOND_FRONT_WEIGHT = 0.7, 0.5
 """The two networks' logits are added. The first sees more of the surroundings, and tells fronts no worse."""
 _SUREST_LOGIT = 5.0
 _DOUBTFUL_LOGITS = (-2.0, 3.0)
+_CHIPS_A_RUN = 12
 
 
 def second_look(cars: Sightings, rgba: np.ndarray, origin_xy: tuple[int, int], model: Model) -> Sightings:
@@ -61,8 +62,8 @@ def _judge(
     """
     image = Image.frombuffer("RGBX", rgba.shape[1::-1], np.ascontiguousarray(rgba), "raw", "RGBX", 0, 1)
     runs, down_sign = [], -1 if mirrored else 1
-    for start in range(0, len(xy), model.chips_a_run):
-        some = slice(start, start + model.chips_a_run)
+    for start in range(0, len(xy), _CHIPS_A_RUN):
+        some = slice(start, start + _CHIPS_A_RUN)
         poses = zip(xy[some], axis_rad[some], strict=True)
         chips = [cut_chip(image, *pose, model.metadata.chip_px)[::down_sign] for pose in poses]
         runs.append(model.judge(np.stack(chips)))

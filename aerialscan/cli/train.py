@@ -14,7 +14,6 @@ from aerialscan.cli import options
 @click.option("--classes", metavar="NAME,...", help="Classes of your own to add, such as pool,solar.")
 @click.option("--minutes", type=float, metavar="N", help="Default: 10 to fine-tune, else the recipe's steps.")
 @click.option("--recipe", metavar="NAME_OR_PATH", help="Follow this recipe, on all of the ground.")
-@click.option("--teacher", metavar="NAME_OR_PATH", help="Distil this model, in place of the recipe's.")
 @options.reading
 @options.threads
 @click.option("--device", default="cpu", type=click.Choice(["cpu", "cuda"]), help="Where to train.")

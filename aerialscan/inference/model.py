@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from importlib import resources
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -58,7 +58,6 @@ class Model:
     metadata: Metadata
     content: bytes = field(repr=False)
     device: str = "cpu"
-    chips_a_run: ClassVar[int] = 12
 
     @staticmethod
     def load(name: str | os.PathLike, task: str, device: str = "cpu") -> "Model":

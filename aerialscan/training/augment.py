@@ -53,9 +53,9 @@ class View:
         return self._warp(mask, step, cv2.INTER_NEAREST, outside)
 
     def planes(self, cells: np.ndarray, cell_px: int, step: int) -> np.ndarray:
-        """From (plane, row, column) for each cell of the image, to the same for each block."""
+        """From (row, column, plane) for each cell of the image, to (plane, row, column) for each block."""
         of_cells = View(self.linear * cell_px, self.shift, self.size_px)
-        return np.stack([of_cells._warp(plane, step, cv2.INTER_LINEAR, 0) for plane in cells])
+        return np.stack([of_cells._warp(plane, step, cv2.INTER_LINEAR, 0) for plane in cv2.split(cells)])
 
     def _warp(self, image: np.ndarray, step: int, method: int, outside: int) -> np.ndarray:
         # OpenCV counts from the middle of the first pixel.

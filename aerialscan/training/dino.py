@@ -1,9 +1,7 @@
-"""DINOv2 (Oquab et al., 2023): a vision transformer that learnt from photographs without labels.
+"""DINOv2-S (Oquab et al., 2023): a vision transformer that learnt from photographs without labels.
 
 It knows what a roof or a boat is in any town, which our own few square kilometres cannot teach.
 """
-
-from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -11,20 +9,9 @@ from torch.nn import functional
 
 from aerialscan.training.pretrained import pretrained_weights
 
-
-class Backbone(NamedTuple):
-    published: str
-    width: int
-    depth: int
-    """How many of its blocks stand for one of the small backbone's twelve."""
-
-
-BACKBONES = {
-    "small": Backbone("facebook/dinov2-small", 384, 1),
-    "large": Backbone("facebook/dinov2-large", 1024, 2),
-}
-PATCH_PX, NORM_EPSILON = 14, 1e-6
-_HEAD_WIDTH, _HIDDEN = 64, 256
+PATCH_PX, WIDTH, HEADS, NORM_EPSILON = 14, 384, 6, 1e-6
+_HIDDEN = 256
+_PUBLISHED = "facebook/dinov2-small"
 _PUBLISHED_GRID = 37
 _PUBLISHED_NAMES = {
     "attention_norm": "norm1",
@@ -38,21 +25,20 @@ _PUBLISHED_NAMES = {
 class Block(nn.Module):
     """Self-attention and a perceptron, each a residual branch with a learnt scale."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.heads = width // _HEAD_WIDTH
-        self.attention_norm = nn.LayerNorm(width, NORM_EPSILON)
-        self.attention_in = nn.Linear(width, 3 * width)
-        self.attention_out = nn.Linear(width, width)
-        self.attention_scale = nn.Parameter(torch.ones(width))
-        self.mlp_norm = nn.LayerNorm(width, NORM_EPSILON)
-        self.mlp_in = nn.Linear(width, 4 * width)
-        self.mlp_out = nn.Linear(4 * width, width)
-        self.mlp_scale = nn.Parameter(torch.ones(width))
+        self.attention_norm = nn.LayerNorm(WIDTH, NORM_EPSILON)
+        self.attention_in = nn.Linear(WIDTH, 3 * WIDTH)
+        self.attention_out = nn.Linear(WIDTH, WIDTH)
+        self.attention_scale = nn.Parameter(torch.ones(WIDTH))
+        self.mlp_norm = nn.LayerNorm(WIDTH, NORM_EPSILON)
+        self.mlp_in = nn.Linear(WIDTH, 4 * WIDTH)
+        self.mlp_out = nn.Linear(4 * WIDTH, WIDTH)
+        self.mlp_scale = nn.Parameter(torch.ones(WIDTH))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         packed = self.attention_in(self.attention_norm(tokens))
-        query, key, value = packed.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = packed.unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         tokens = tokens + self.attention_scale * self.attention_out(attended)
         return tokens + self.mlp_scale * self.mlp_out(functional.gelu(self.mlp_in(self.mlp_norm(tokens))))
@@ -62,29 +48,21 @@ class Dino(nn.Module):
     """Scales pictures to a fixed `grid` of patches, and gives (n, token, feature).
 
     The first token stands for the whole picture. The features are those after each of the `taps`, normalised.
-    `taps` and `frozen_blocks` count the blocks of the small backbone.
     """
 
-    def __init__(
-        self, backbone: str, grid: tuple[int, int], taps: tuple[int, ...], frozen_blocks: int
-    ) -> None:
+    def __init__(self, grid: tuple[int, int], taps: tuple[int, ...], frozen_blocks: int) -> None:
         super().__init__()
-        self._published, self.width, depth = BACKBONES[backbone]
-        self.grid, self.taps = grid, tuple(tap * depth for tap in taps)
-        self.patches = nn.Conv2d(3, self.width, PATCH_PX, PATCH_PX)
-        self.first_token = nn.Parameter(torch.zeros(1, 1, self.width))
-        self.positions = nn.Parameter(torch.zeros(1, grid[0] * grid[1], self.width))
-        self.blocks = nn.ModuleList(Block(self.width) for _ in range(max(self.taps)))
+        self.grid, self.taps = grid, taps
+        self.patches = nn.Conv2d(3, WIDTH, PATCH_PX, PATCH_PX)
+        self.first_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
+        self.positions = nn.Parameter(torch.zeros(1, grid[0] * grid[1], WIDTH))
+        self.blocks = nn.ModuleList(Block() for _ in range(max(taps)))
         self.requires_grad_(False)
-        self.blocks[frozen_blocks * depth :].requires_grad_(True)
-
-    def thaw(self) -> None:
-        """Let all blocks learn but the first quarter, which sees only edges and textures."""
-        self.blocks[len(self.blocks) // 4 :].requires_grad_(True)
+        self.blocks[frozen_blocks:].requires_grad_(True)
 
     @property
     def features(self) -> int:
-        return self.width * len(self.taps)
+        return WIDTH * len(self.taps)
 
     @property
     def input_px(self) -> tuple[int, int]:
@@ -98,11 +76,11 @@ class Dino(nn.Module):
         for depth, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if depth in self.taps:
-                tapped.append(functional.layer_norm(tokens, (self.width,)))
+                tapped.append(functional.layer_norm(tokens, (WIDTH,)))
         return torch.cat(tapped, -1)
 
     def load_pretrained(self) -> None:
-        weights = pretrained_weights(self._published)
+        weights = pretrained_weights(_PUBLISHED)
         positions = weights["embeddings.position_embeddings"]
         square = positions[:, 1:].unflatten(1, (_PUBLISHED_GRID, -1)).permute(0, 3, 1, 2)
         state = {

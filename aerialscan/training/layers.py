@@ -52,9 +52,6 @@ class Network(nn.Module):
         new_heads = {name: tensor for name, tensor in self.state_dict().items() if "heads." in name}
         self.load_state_dict(new_heads | weights)
 
-    def thaw(self) -> None:
-        """Let the pretrained layers learn that are frozen to save a CPU's time."""
-
     def rate_share(self, parameter_name: str) -> float:
         """The part of the recipe's learning rate that a parameter gets."""
         return 1.0

@@ -1,11 +1,8 @@
 """The training loop, which can be stopped and resumed."""
 
 import copy
-import gc
-import itertools
 import logging
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +13,6 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from aerialscan.errors import ModelError
@@ -84,28 +80,6 @@ def batch(lesson: Lesson, size: int, seed: int) -> list[torch.Tensor]:
     ]
 
 
-@dataclass(frozen=True)
-class _Batches(Dataset):
-    lesson: Lesson
-    size: int
-
-    def __getitem__(self, step: int) -> list[torch.Tensor]:
-        # The step is the seed, so a resumed run sees the crops that an unbroken one would.
-        return batch(self.lesson, self.size, step)
-
-
-def batches(lesson: Lesson, size: int, first_step: int, workers: int) -> Iterator[list[torch.Tensor]]:
-    """One for each step, without end. `workers` are processes that cut them from a copy of the lesson."""
-    gc.collect()  # or a forked worker might free tensors on the GPU, which it cannot reach
-    steps = itertools.count(first_step)
-    yield from DataLoader(_Batches(lesson, size), batch_size=None, sampler=steps, num_workers=workers)
-
-
-def _workers(device: str) -> int:
-    """A GPU takes crops as fast as many cores cut them. Only forked workers can share the imagery."""
-    return torch.get_num_threads() - 1 if device == "cuda" and sys.platform == "linux" else 0
-
-
 def fit(
     network: Network,
     lesson: Lesson,
@@ -129,11 +103,7 @@ def fit(
             keeper.consider()
         _save(checkpoint, stored, progress)
 
-    def reviewed_batches() -> Iterator[list[torch.Tensor]]:
-        _review(lesson, network, progress)
-        return batches(lesson, recipe.batch, progress.step, _workers(device))
-
-    crops = reviewed_batches()
+    _review(lesson, network, progress)
     saved, losses = progress.seconds, []
     shape = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
     with (
@@ -144,11 +114,11 @@ def fit(
             started = time.monotonic()
             if (due := sum(done >= share for share in _REVIEWS)) > progress.reviews:
                 progress.reviews, progress.reviewed = due, copy.deepcopy(network.state_dict())
-                crops = reviewed_batches()
+                _review(lesson, network, progress)
             rate = recipe.learning_rate * min(1, (done + 1e-3) / _WARM_UP, (1 - done) / _DECAY)
-            drawn = next(crops)
+            # The step is the seed, so a resumed run sees the crops that an unbroken one would.
             torch.manual_seed(progress.step)
-            losses.append(_step(parts, lesson, drawn, rate))
+            losses.append(_step(parts, lesson, batch(lesson, recipe.batch, progress.step), rate))
             progress.step += 1
             progress.seconds += time.monotonic() - started
             bar.set_postfix_str(f"loss {np.mean(losses):.3f}", refresh=False)
@@ -216,7 +186,7 @@ def _resume(checkpoint: Checkpoint, parts: list) -> Progress:
         raise ModelError(f"{path} is damaged, or no checkpoint: delete it, or choose another -o") from None
     if state.get("run") != checkpoint.run or len(state["parts"]) != len(parts):
         raise ModelError(
-            f"{path} is of a run with other data or options, or of another release: "
+            f"{path} is of a run with other data, --from or --recipe, or of another release: "
             "delete it, or choose another -o"
         )
     for part, saved in zip(parts, state["parts"], strict=True):

@@ -46,12 +46,9 @@ def optimizers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Each parameter group has a `share` of the learning rate."""
     named = list(network.named_parameters())
     hidden = [name for name, weight in named if weight.ndim == 4 and ".dino." not in name][1:-1]
-    by_share: dict[tuple[bool, float], list] = {}
+    groups: dict[bool, list[dict]] = {True: [], False: []}
     for name, weight in named:
         if weight.requires_grad:
-            by_share.setdefault((name in hidden, network.rate_share(name)), []).append(weight)
-    groups: dict[bool, list[dict]] = {True: [], False: []}
-    for (is_hidden, share), weights in by_share.items():
-        groups[is_hidden].append({"params": weights, "lr": 0.0, "share": share})
+            groups[name in hidden].append({"params": [weight], "lr": 0.0, "share": network.rate_share(name)})
     adam = torch.optim.AdamW(groups[False], betas=(0.9, 0.99), weight_decay=0, fused=True)
     return [Muon(groups[True], recipe.weight_decay), adam] if groups[True] else [adam]

@@ -3,15 +3,11 @@
 import math
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from aerialscan.errors import ModelError
 from aerialscan.inference.metadata import check_scan_settings
-from aerialscan.training.dino import BACKBONES
-
-WITH_BACKBONE = ("cascade", "informed")
-_SCHEDULE = ("steps", "batch", "learning_rate", "weight_decay")
 
 
 @dataclass(frozen=True)
@@ -33,15 +29,11 @@ class Recipe:
     """See `Metadata`. `python -m benchmarks.scores` fits it."""
     class_offsets: dict[str, float] = field(default_factory=dict)
     """See `Metadata`. By name, and 0 for the others."""
-    backbone: str = "small"
-    """The size of DINOv2, in the networks that have it."""
     teacher: str = ""
     """A model to distil, by its name or path. Its answers count on all ground that has no labels."""
     terms: str = ""
     shares: dict[str, float] = field(default_factory=dict)
     """How often each data set is drawn from, by name. Others get the mean of these."""
-    cuda: dict[str, float] = field(default_factory=dict)
-    """The schedule on a GPU, where it differs."""
 
     def __post_init__(self) -> None:
         if not all(type(count) is int and count > 0 for count in (self.steps, self.batch, self.crop_px)):
@@ -53,17 +45,6 @@ class Recipe:
             raise ValueError("class_offsets must be numbers")
         if not (isinstance(self.teacher, str) and isinstance(self.terms, str)):
             raise ValueError("teacher and terms must be text")
-        backbones = list(BACKBONES) if self.network in WITH_BACKBONE else [Recipe.backbone]
-        if self.backbone not in backbones:
-            raise ValueError(f"the backbone of {self.network} can be {' or '.join(backbones)}")
-        if not dict(self.cuda).keys() <= set(_SCHEDULE):
-            raise ValueError(f"[cuda] takes only {', '.join(_SCHEDULE)}")
-        if self.cuda:
-            self.on("cuda")  # which checks its values
-
-    def on(self, device: str) -> "Recipe":
-        """With the schedule of that device."""
-        return replace(self, cuda={}, **self.cuda) if device == "cuda" else self  # type: ignore[arg-type]
 
     @staticmethod
     def read(path: Path) -> "Recipe":

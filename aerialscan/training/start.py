@@ -14,7 +14,7 @@ from aerialscan.results.classes import STANDARD, Classes
 from aerialscan.training.cars import networks as car_networks
 from aerialscan.training.export.weights import read_weights
 from aerialscan.training.layers import Network
-from aerialscan.training.recipe import WITH_BACKBONE, Recipe
+from aerialscan.training.recipe import Recipe
 from aerialscan.training.surfaces import networks as surface_networks
 from aerialscan.training.surfaces.classes import with_own_classes
 from aerialscan.training.surfaces.heads import head_values
@@ -106,7 +106,6 @@ def build_network(recipe: Recipe, outputs: int, added: Sequence[range] = ()) -> 
             f"the recipe's network {recipe.network!r} is unknown: choose one of {', '.join(known)}"
         )
     torch.manual_seed(0)
-    sizes = {"backbone": recipe.backbone} if recipe.network in WITH_BACKBONE else {}
     if recipe.task == "cars":
-        return _CAR_NETWORKS[recipe.network](**sizes)
-    return _SURFACE_NETWORKS[recipe.network](outputs, added, **sizes)
+        return _CAR_NETWORKS[recipe.network]()
+    return _SURFACE_NETWORKS[recipe.network](outputs, added)

@@ -32,7 +32,7 @@ class Teacher:
         )
 
     def probabilities(self, rgba: np.ndarray) -> np.ndarray:
-        """(output, row, column) in 255ths, for each cell: the classes, then the overlays."""
+        """(row, column, output) in 255ths, for each cell: the classes, then the overlays."""
         metadata = self.model.metadata
         classes, cell_px = len(metadata.classes), metadata.cell_px
         whole = self._whole_strides(rgba)
@@ -44,7 +44,7 @@ class Teacher:
             logits[:, *core.within(image)] = output[:, *core.within(box)]
         odds = np.exp(logits[:classes] - logits[:classes].max(0))
         probabilities = np.concatenate([odds / odds.sum(0), sigmoid(logits[classes:])])
-        return np.round(255 * probabilities).astype(np.uint8)
+        return np.round(255 * probabilities).astype(np.uint8).transpose(1, 2, 0).copy()
 
     def _whole_strides(self, rgba: np.ndarray) -> Box:
         stride = self.model.metadata.stride_px

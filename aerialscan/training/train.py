@@ -23,7 +23,6 @@ from aerialscan.training.cars.networks import Cascade
 from aerialscan.training.data_sets import DataSet, named_by
 from aerialscan.training.export.model import export
 from aerialscan.training.export.weights import save_weights
-from aerialscan.training.float_model import FloatModel
 from aerialscan.training.loop import Checkpoint, Lesson, batch, fit
 from aerialscan.training.start import Start, starting_point
 from aerialscan.training.surfaces.heads import spare_the_rest
@@ -42,7 +41,6 @@ class TrainOptions:
 
     recipe: str | Path | None = None
     start: str | Path | None = None
-    teacher: str | Path | None = None
     classes: tuple[str, ...] = ()
     minutes: float | None = None
     threads: int | None = None
@@ -58,8 +56,7 @@ def train_model(
     with _threads(options.threads or usable_cores()):
         start = starting_point(task, options.start, options.recipe, options.classes)
         paths = [str(folder.path.resolve()) for folder in folders]
-        parent = start.parent and start.parent.digest
-        run = repr((start.recipe, parent, str(options.teacher), options.device, start.classes.names, paths))
+        run = repr((start.recipe, start.parent and start.parent.digest, start.classes.names, paths))
         checkpoint = Checkpoint(path.with_suffix(".checkpoint"), run)
         # A folder's name means something only to a recipe that the user asked for.
         data = named_by(start.recipe, folders) if options.recipe else [DataSet(folder) for folder in folders]
@@ -77,8 +74,6 @@ def train_model(
 def _check(path: Path, options: TrainOptions) -> None:
     if path.suffix != ".onnx":
         raise UsageError(f"-o {path} must end in .onnx")
-    if options.teacher and not options.recipe:
-        raise UsageError("--teacher is for a recipe: add --recipe, such as fast")
     if options.device not in ("cpu", "cuda"):
         raise UsageError(f"--device {options.device} cannot train: choose cpu or cuda")
     if options.device == "cuda" and not torch.cuda.is_available():
@@ -104,25 +99,23 @@ def _follow_recipe(
 ) -> bool:
     if not start.parent and not checkpoint.path.exists():
         start.network.load_pretrained()
-    if options.device == "cuda":
-        start.network.to("cuda").thaw()
-    lesson = load_lesson(data, start, _teacher_of(start, options))
+    lesson = load_lesson(data, start, _teacher_of(start) if options.recipe else None)
     _check_own_classes(lesson, data, options)
-    schedule = start.recipe.on(options.device)
-    if finished := fit(start.network, lesson, schedule, checkpoint, options.minutes, options.device):
+    if finished := fit(start.network, lesson, start.recipe, checkpoint, options.minutes, options.device):
         write_model(start, lesson, checkpoint.path.with_suffix(".onnx"))
     return finished
 
 
-def _teacher_of(start: Start, options: TrainOptions) -> Teacher | None:
+def _teacher_of(start: Start) -> Teacher | None:
     recipe = start.recipe
-    if not (name := options.recipe and (options.teacher or recipe.teacher)):
+    if not recipe.teacher:
         return None
-    on_gpu = options.device == "cuda"
-    model = FloatModel.load(name, recipe.task, "cuda") if on_gpu else Model.load(name, recipe.task)
+    model = Model.load(recipe.teacher, recipe.task)
     known = model.metadata.classes.names
     if model.metadata.pixel_m != recipe.pixel_m or start.classes.names[: len(known)] != known:
-        raise ModelError(f"the teacher {name} has another pixel size or other classes: choose another")
+        raise ModelError(
+            f"the teacher {recipe.teacher} has another pixel size or other classes: choose another"
+        )
     return Teacher(model)
 
 
@@ -179,7 +172,7 @@ def load_lesson(data: Sequence[DataSet], start: Start, teacher: Teacher | None =
     if start.recipe.task == "segment":
         return SurfaceLesson(data, start.recipe, start.classes, teacher)
     if isinstance(start.network, Cascade):
-        return ChipLesson(data, start.recipe, start.network, teacher)
+        return ChipLesson(data, start.recipe, start.network)
     return CarLesson(data, start.recipe, start.network, teacher)
 
 

@@ -154,7 +154,7 @@ def surface_loss(found, allowed, taught=None):
 
     allowed = np.full((1, 8, 8), allowed, np.uint8)
     targets = map(torch.from_numpy, (allowed, SETS.stated(allowed), np.full_like(allowed, UNKNOWN)))
-    return SurfaceLoss(SETS, 6)(20 * planes(found), *targets, taught and 255 * planes(taught)).item()
+    return SurfaceLoss(SETS, 6)(20 * planes(found), *targets, taught and planes(taught)).item()
 
 
 def test_any_allowed_class_is_right():

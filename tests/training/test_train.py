@@ -12,13 +12,29 @@ from safetensors.torch import load_file
 
 import aerialscan
 from aerialscan import find_cars, find_surfaces
-from aerialscan.inference.model import Model, locate
+from aerialscan.inference.model import SHIPPED, Model, locate
 from aerialscan.training import loop, tuning
 from aerialscan.training.export.weights import read_weights
 from tests.support import ROOT, agreement, class_areas, layer, picture, run
-from tests.training.support import short_recipe
 
 pytestmark = pytest.mark.training
+
+
+@pytest.fixture
+def data(town, cars_of_town, surfaces_of_town):
+    """The town's scan, as if it had been corrected."""
+    checked = geopandas.GeoSeries([picture().outline.buffer(-3)], crs=picture().crs).to_crs(4326)
+    for name, frame in (("cars", cars_of_town), ("surfaces", surfaces_of_town), ("checked", checked)):
+        frame.to_file(town.with_name("labels.gpkg"), layer=name)
+    return town.parent
+
+
+def short_recipe(name, folder, steps=2):
+    text = re.sub(
+        r"steps = \d+\nbatch = \d+", f"steps = {steps}\nbatch = 2", (SHIPPED / f"{name}.toml").read_text()
+    )
+    (folder / "short.toml").write_text(text)
+    return folder / "short.toml"
 
 
 def interrupt_at(monkeypatch, step):
@@ -101,7 +117,7 @@ def test_only_the_same_run_goes_on_from_a_checkpoint(data, monkeypatch):
     command = ("train", "cars", data, "--recipe", short_recipe("cars-fast", data, 5), "-o", data / "m.onnx")
     interrupt_at(monkeypatch, 0)
     run(*command, status=130)
-    assert "other data or options" in run(*command, "--from", "default", status=1).stderr
+    assert "other data, --from or --recipe" in run(*command, "--from", "default", status=1).stderr
     for content in ((data / "m.checkpoint").read_bytes()[:999], b"", b"some text"):
         (data / "m.checkpoint").write_bytes(content)
         assert "m.checkpoint is damaged" in run(*command, status=1).stderr

@@ -18,18 +18,12 @@ from aerialscan.training.teacher import Teacher
 
 _DOUBTFUL, _SURE, _SURE_OF_FRONT = 0.25, 0.65, 0.85
 _CAR_RADIUS_M = 1.5
-_LIKELY_UNLABELLED_FROM = 0.9
 
 
 class CarImage(NamedTuple):
     labels: LabelledCars
     ignored: np.ndarray
     """1 for each pixel where a car is neither to be found nor a false alarm."""
-    is_taught: bool = False
-
-    def may_lack(self, probability: np.ndarray) -> np.ndarray:
-        """Very sure false alarms are often unlabelled cars, unless a teacher has looked for those."""
-        return (probability >= _LIKELY_UNLABELLED_FROM) & (not self.is_taught)
 
     def is_ignored(self, xy: np.ndarray) -> np.ndarray:
         col, row = xy.astype(int).clip(0, np.array(self.ignored.shape[::-1]) - 1).T
@@ -42,7 +36,7 @@ def car_images(data: DataSet, pixel_m: float, teacher: Teacher | None) -> list[C
         labelled = list(labelled_cars(data.folder, pixel_m, data.extra_labels))
     if teacher:
         labelled = [*(_completed(image, teacher) for image in labelled), *_others(data, labelled, teacher)]
-    return [CarImage(image, _ignored(image), teacher is not None) for image in labelled]
+    return [CarImage(image, _ignored(image)) for image in labelled]
 
 
 def _ignored(image: LabelledCars) -> np.ndarray:

@@ -59,7 +59,7 @@ class CarLesson:
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """A crop, its anchors' targets in the layout of the output, and the weight of each anchor."""
-        (image, ignored, _), centre = self._place(rng)
+        (image, ignored), centre = self._place(rng)
         view = View.random(rng, centre, self._crop_px, zoom=0.2)
         light = Light.random(rng, hue_turn_chance=0.25)
         rgb = cv2.cvtColor(view.picture(image.rgba), cv2.COLOR_RGBA2RGB)

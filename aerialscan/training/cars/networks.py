@@ -47,15 +47,13 @@ class Cascade(Network):
     chip_px = (72, 40)
     _PATCH_PX = 8
 
-    def __init__(self, backbone: str = "small") -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.first = Strided().requires_grad_(False)
         rows, cols = (px // self._PATCH_PX for px in self.chip_px)
         whole, middle = 0, 1 + rows * cols // 2
         tokens = torch.tensor([[whole, middle - cols, middle, middle + cols]])
-        self.judge = Probe(
-            Dino(backbone, (rows, cols), taps=(7, 10), frozen_blocks=4), tokens, VERDICT_FIELDS
-        )
+        self.judge = Probe(Dino((rows, cols), taps=(7, 10), frozen_blocks=4), tokens, VERDICT_FIELDS)
 
     def forward(self, chips: torch.Tensor) -> torch.Tensor:
         return self.judge(chips)[:, 0]
@@ -69,9 +67,6 @@ class Cascade(Network):
             self.judge.dino.load_pretrained()
         else:
             self.load_state_dict(weights)
-
-    def thaw(self) -> None:
-        self.judge.dino.thaw()
 
     def rate_share(self, parameter_name: str) -> float:
         return 0.15 if ".dino." in parameter_name else 1.0

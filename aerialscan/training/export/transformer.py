@@ -13,7 +13,7 @@ import torch
 from onnx import TensorProto, numpy_helper
 from torch import nn
 
-from aerialscan.training.dino import NORM_EPSILON, Block, Probe
+from aerialscan.training.dino import HEADS, NORM_EPSILON, WIDTH, Block, Probe
 from aerialscan.training.export.graph import MICROSOFT, Graph
 from aerialscan.training.export.rounding import LEVELS
 from aerialscan.training.layers import PIXEL_MEAN, PIXEL_SPREAD, Network, standardised
@@ -70,7 +70,7 @@ class ProbeWriter:
             tokens = self._block(tokens, block)  # type: ignore[arg-type]
             if depth in probe.dino.taps:
                 chosen = op("Gather", tokens, probe.get_buffer("tokens"), axis=1)
-                tapped.append(op("LayerNormalization", chosen, torch.ones(probe.dino.width)))
+                tapped.append(op("LayerNormalization", chosen, torch.ones(WIDTH)))
         features = op("Reshape", op("Concat", *tapped, axis=-1), [0, 0, -1])
         hidden = op("Relu", op("Add", op("MatMul", features, probe.hidden.weight.T), probe.hidden.bias))
         return op("Add", op("MatMul", hidden, probe.last.weight.T), probe.last.bias)
@@ -113,7 +113,7 @@ class ProbeWriter:
             self._product(tokens, block.attention_in, block.attention_norm), 3
         )
         bias = block.attention_in.bias
-        attended = op("MultiHeadAttention", query, key, value, bias, num_heads=block.heads, domain=MICROSOFT)
+        attended = op("MultiHeadAttention", query, key, value, bias, num_heads=HEADS, domain=MICROSOFT)
         product = self._product(attended, block.attention_out)
         tokens = added(tokens, product, block.attention_out, block.attention_scale)
 

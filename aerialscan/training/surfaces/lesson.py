@@ -68,7 +68,7 @@ class SurfaceLesson:
             stated[allowed == sets.paved] = paving
         if self._teacher and self._teacher.on_unlabelled_ground and image.soft_labels is not None:
             useful = image.rgba[sparse][..., 3] > 127
-            guess = image.soft_labels[: self.loss.teacher_classes].argmax(0)
+            guess = image.soft_labels[..., : self.loss.teacher_classes].argmax(-1)
             rows, cols = (
                 np.arange(n) * _PLACE_STEP_PX // self._teacher.model.metadata.cell_px for n in useful.shape
             )
@@ -101,7 +101,7 @@ class SurfaceLesson:
             has_say = rgba[::_LABEL_STEP_PX, ::_LABEL_STEP_PX, 3] > 127
             if not self._teacher.on_unlabelled_ground:
                 has_say &= allowed != self._sets.unknown
-            targets.append(soft_labels * has_say)
+            targets.append(soft_labels * has_say / np.float32(255))
         return rgb, *targets
 
     def _place(self, rng: np.random.Generator) -> tuple[SurfaceImage, np.ndarray]:

@@ -29,9 +29,8 @@ class SurfaceLoss:
         crossings: torch.Tensor,
         soft_labels: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        """`soft_labels` is (n, output, row, column) in 255ths, all zero where the teacher has no say."""
+        """`soft_labels` is (n, output, row, column) probabilities, all zero where the teacher has no say."""
         count = len(self.sets.classes)
-        soft_labels = None if soft_labels is None else soft_labels / 255
         logits = functional.interpolate(logits, allowed.shape[1:], mode="bilinear").contiguous()
         values = torch.arange(count, device=allowed.device, dtype=allowed.dtype)[:, None, None]
         member = ((allowed[:, None] >> values) & 1).float()

@@ -71,9 +71,6 @@ class Slim(Network):
             logits = head(features, logits)
         return logits
 
-    def thaw(self) -> None:
-        self.requires_grad_(True)
-
     def rate_share(self, parameter_name: str) -> float:
         return {"encoder": 0.5, "heads": heads.RATE_SHARE}.get(parameter_name.split(".")[0], 1.0)
 
@@ -112,10 +109,10 @@ class Informed(Network):
     patches_a_side = 21
     meaning_channels, meaning_strides = (128, 64), (16, 8)
 
-    def __init__(self, outputs: int, added: Sequence[range] = (), backbone: str = "small") -> None:
+    def __init__(self, outputs: int, added: Sequence[range] = ()) -> None:
         super().__init__()
         self.slim = Slim(outputs, added)
-        dino = Dino(backbone, (self.patches_a_side,) * 2, taps=(6, 9, 12), frozen_blocks=7)
+        dino = Dino((self.patches_a_side,) * 2, taps=(6, 9, 12), frozen_blocks=7)
         each_patch = torch.arange(1, 1 + self.patches_a_side**2)[:, None]
         self.probe = Probe(dino, each_patch, sum(self.meaning_channels))
 
@@ -124,14 +121,9 @@ class Informed(Network):
 
     def meaning(self, tiles: torch.Tensor) -> list[torch.Tensor]:
         planes = self.probe(tiles).transpose(1, 2).unflatten(2, (self.patches_a_side, -1))
-        return self.for_the_skips(planes)
-
-    def for_the_skips(self, planes: torch.Tensor) -> list[torch.Tensor]:
-        """From the probe's (n, channel, row, column) for the patches of whole tiles."""
-        height, width = (count // self.patches_a_side * self.tile_px for count in planes.shape[2:])
         parts = planes.split(self.meaning_channels, 1)
         return [
-            functional.interpolate(part, (height // cell_px, width // cell_px), mode="bilinear")
+            functional.interpolate(part, self.tile_px // cell_px, mode="bilinear")
             for part, cell_px in zip(parts, self.meaning_strides, strict=True)
         ]
 
@@ -151,10 +143,6 @@ class Informed(Network):
                 nn.init.zeros_(parameter)
         else:
             super().take_over(weights)
-
-    def thaw(self) -> None:
-        self.slim.thaw()
-        self.probe.dino.thaw()
 
     def rate_share(self, parameter_name: str) -> float:
         if ".heads." in parameter_name:
