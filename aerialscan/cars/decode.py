@@ -1,5 +1,7 @@
 """From the network's output for one window to the cars that the window owns."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from aerialscan.cars.anchors import FIELDS, FRONT, HUE, TONE, Anchors
@@ -30,9 +32,13 @@ def decode_cars(
     """The cars on imagery whose strongest anchor lies in the window's core, so that each has one owner."""
     metadata, origin_xy = model.metadata, (window.box.left, window.box.top)
     anchors = Anchors(metadata.cell_px, metadata.anchors)
+
+    def network(rgba: np.ndarray) -> np.ndarray:
+        return _in_our_order(model.run(rgba), metadata)
+
     views = [cast_votes(_in_our_order(output, metadata), anchors, origin_xy)]
     if metadata.chip_px:  # its second look takes far longer than another pass
-        views.append(_votes_upside_down(pixels.rgba, window.box, anchors, model))
+        views.append(votes_upside_down(pixels.rgba, window.box, anchors, metadata.stride_px, network))
     cars = merge_votes(views, MERGE_M / metadata.pixel_m)
     cars = cars.where(_on_imagery(cars.xy - origin_xy, pixels))
     if metadata.chip_px:
@@ -42,16 +48,18 @@ def decode_cars(
     return _described(cars.where(_within(cars.anchor_xy, window.core) & (cars.probability >= threshold)))
 
 
-def _votes_upside_down(rgba: np.ndarray, box: Box, anchors: Anchors, model: Model) -> Sightings:
+def votes_upside_down(
+    rgba: np.ndarray, box: Box, anchors: Anchors, stride_px: int, network: Callable[[np.ndarray], np.ndarray]
+) -> Sightings:
     """The network's votes on the window turned by 180°, and with its cells half a cell off.
 
     A car that straddles cells in one view lies well inside a cell of the other.
     """
     half_cell = anchors.cell_px // 2
-    kept = slice(half_cell, half_cell - model.metadata.stride_px)
+    kept = slice(half_cell, half_cell - stride_px)
     # Whole pixels are copied much faster than their bytes.
     turned = np.ascontiguousarray(rgba).view(np.uint32)[::-1, ::-1][kept, kept].copy().view(np.uint8)
-    votes = cast_votes(_in_our_order(model.run(turned), model.metadata), anchors, (half_cell, half_cell))
+    votes = cast_votes(network(turned), anchors, (half_cell, half_cell))
     votes.fields[:, FRONT] *= -1
     corner = box.right, box.bottom
     return votes._replace(anchor_xy=corner - votes.anchor_xy, xy=corner - votes.xy)

@@ -172,7 +172,7 @@ def load_lesson(data: Sequence[DataSet], start: Start, teacher: Teacher | None =
     if start.recipe.task == "segment":
         return SurfaceLesson(data, start.recipe, start.classes, teacher)
     if isinstance(start.network, Cascade):
-        return ChipLesson(data, start.recipe, start.network)
+        return ChipLesson(data, start.recipe, start.network, teacher)
     return CarLesson(data, start.recipe, start.network, teacher)
 
 

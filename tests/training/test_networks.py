@@ -5,9 +5,14 @@ import pytest
 import torch
 from PIL import Image
 
+from aerialscan.cars import decode
 from aerialscan.cars.anchors import EXISTENCE, FIELDS, FRONT, OFFSET
 from aerialscan.cars.second_look import cut_chip
+from aerialscan.geo.grid import Box
+from aerialscan.geo.matching import match
+from aerialscan.imagery.mosaic import Pixels
 from aerialscan.inference.model import SHIPPED, Model
+from aerialscan.inference.windows import Window
 from aerialscan.labels.class_sets import ClassSets
 from aerialscan.labels.masks import UNKNOWN
 from aerialscan.results.classes import STANDARD
@@ -15,7 +20,7 @@ from aerialscan.training.augment import View
 from aerialscan.training.cars.boats import with_boats
 from aerialscan.training.cars.images import CarImage
 from aerialscan.training.cars.lesson import masked_loss
-from aerialscan.training.cars.mistakes import mistakes
+from aerialscan.training.cars.mistakes import mistakes, proposals
 from aerialscan.training.cars.networks import Paper, Strided
 from aerialscan.training.export.rounding import round_kernels
 from aerialscan.training.layers import standardised
@@ -131,6 +136,22 @@ def test_mistakes_are_missed_cars_and_doubtful_false_alarms():
     labels = SimpleNamespace(rgba=np.zeros((70, 150, 4), np.uint8), xy=np.array([[21.0, 19], [30, 60]]))
     found = mistakes(Voter(), CarImage(labels, ignored))
     np.testing.assert_allclose(found, [[52, 20], [30, 60]])
+
+
+def test_the_second_look_learns_from_the_proposals_that_a_scan_gives_it(monkeypatch):
+    scanned, model, rgba = [], Model.load("large", "cars"), with_alpha(LOT)
+    monkeypatch.setattr(decode, "second_look", lambda cars, *_: scanned.append(cars) or cars)
+    whole = Box(0, 0, 320, 256)
+    decode.decode_cars(model.run(rgba), Pixels(rgba), Window(whole, whole), model, 0)
+    inner = scanned[0].where(((scanned[0].xy > 40) & (scanned[0].xy < (280, 216))).all(1))
+
+    def gap(both_ways_up):
+        taught = proposals(shipped("cars-large")[1].first, rgba, both_ways_up)
+        one, other = match(inner.xy, taught.xy, 4)
+        assert len(one) > 10
+        return np.median(np.hypot(*(inner.xy[one] - taught.xy[other]).T))
+
+    assert gap(both_ways_up=True) < 0.5 * gap(both_ways_up=False)
 
 
 def test_rounded_kernels_lie_on_the_grid_and_err_less_than_the_nearest_ones():

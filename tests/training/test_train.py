@@ -127,16 +127,14 @@ def steps(monkeypatch, count):
     monkeypatch.setattr(loop.Progress, "done", lambda self, *_: self.step / count)
 
 
-@pytest.mark.parametrize("task", ["cars", "segment"])
-def test_a_student_learns_from_a_teacher_on_imagery_without_labels(town, task, monkeypatch):
-    recipe = short_recipe(f"{task}-fast", town.parent)
+@pytest.mark.parametrize(("task", "tier"), [("cars", "fast"), ("cars", "large"), ("segment", "fast")])
+def test_a_student_learns_from_a_teacher_on_imagery_without_labels(town, task, tier, monkeypatch):
+    recipe = short_recipe(f"{task}-{tier}", town.parent)
     recipe.write_text('teacher = "large"\n' + recipe.read_text().replace('teacher = "large"\n', ""))
     losses = []
     step = loop._step
     monkeypatch.setattr(loop, "_step", lambda *arguments: losses.append(step(*arguments)) or losses[-1])
-    run(
-        "train", task, town.parent, "--from", "fast", "--recipe", recipe, "-o", town.with_name("student.onnx")
-    )
+    run("train", task, town.parent, "--from", tier, "--recipe", recipe, "-o", town.with_name("student.onnx"))
     assert len(losses) == 2 and min(losses) > 0.01
     run(task, town, "--model", town.with_name("student.onnx"))
     assert len(layer(town.with_suffix(".gpkg"), "cars" if task == "cars" else "surfaces")) > 10

@@ -19,6 +19,7 @@ from aerialscan.training.cars.networks import Cascade
 from aerialscan.training.data_sets import DataSet, chances
 from aerialscan.training.layers import Network
 from aerialscan.training.recipe import Recipe
+from aerialscan.training.teacher import Teacher
 
 _KINDS = {"front": 0.24, "car": 0.1, "doubtful car": 0.21, "no car": 0.45}
 """How often a chip shows each. A `front` is a car whose front is labelled."""
@@ -48,8 +49,10 @@ class _Pool(NamedTuple):
 
 
 class ChipLesson:
-    def __init__(self, data: Sequence[DataSet], recipe: Recipe, network: Cascade) -> None:
-        self.crops = CarLesson(data, recipe, network.first)
+    def __init__(
+        self, data: Sequence[DataSet], recipe: Recipe, network: Cascade, teacher: Teacher | None = None
+    ) -> None:
+        self.crops = CarLesson(data, recipe, network.first, teacher)
         """What the first network is used to."""
         self._chip_px = network.chip_px
         found: dict[str, list[tuple[_Spot, float]]] = {kind: [] for kind in _KINDS}
@@ -107,10 +110,11 @@ class ChipLesson:
 def _spots(image: CarImage, first: Network, pixel_m: float) -> list[tuple[str, _Spot, float]]:
     """The kind, place and weight of each proposal, and of the cars and lures that have none."""
     labels, reach_px = image.labels, FURTHEST_M / pixel_m
-    found = proposals(first, labels.rgba[..., :3])
+    found = proposals(first, labels.rgba, both_ways_up=True)
     to_car, nearest_car = KDTree(labels.xy).query(found.xy)
     at_lure = KDTree(labels.lures_xy).query(found.xy)[0] < reach_px
-    ignored, spots = image.is_ignored(found.xy), []
+    unknown = image.is_ignored(found.xy) | (found.probability >= LIKELY_UNLABELLED_FROM)
+    spots = []
     guessed_deg = np.where(np.abs(found.front_logit) < _SURE_FRONT_LOGIT, np.nan, found.heading_deg)
     for index, (xy, axis_deg, probability) in enumerate(
         zip(found.xy, np.degrees(found.axis_rad), found.probability, strict=True)
@@ -124,7 +128,7 @@ def _spots(image: CarImage, first: Network, pixel_m: float) -> list[tuple[str, _
             spots.append(("car" if probability >= _DOUBTFUL_BELOW else "doubtful car", spot, 1.0))
             if has_front:
                 spots.append(("front", spot, 1.0))
-        elif at_lure[index] or not (ignored[index] or probability >= LIKELY_UNLABELLED_FROM):
+        elif at_lure[index] or not unknown[index]:
             spots.append(("no car", _Spot(image, xy, axis_deg, None), probability**0.5))
 
     proposed = KDTree(found.xy)
